@@ -94,13 +94,39 @@ type Instance struct {
 	HookClosed bool
 }
 
-// Snapshot is a verified copy of the database in the bucket.
+// Snapshot is a copy of the database in the bucket.
 type Snapshot struct {
 	Name     string    `json:"name"`
 	Time     time.Time `json:"time"`
 	Revision int64     `json:"revision"`
 	Size     int64     `json:"size"`
 	Kept     bool      `json:"kept"` // retention leaves it alone
+	// Checked is set when its database was opened and walked before it was stored. Otherwise nothing
+	// was recorded with it: Time and Revision are only what its name says, and the fields below are empty.
+	Checked bool `json:"checked"`
+	// Generation counts up by one with each restore. An imported snapshot has none.
+	Generation int    `json:"generation,omitempty"`
+	Cluster    ID     `json:"clusterID,omitzero"`
+	Version    string `json:"version,omitempty"` // etcd's
+	// Source is the instance that it was copied from, or Imported. Member is that instance's member.
+	Source string `json:"source,omitempty"`
+	Member ID     `json:"member,omitzero"`
+	// Problem says why a restore does not choose it unless it is named. The record knows that, not the bucket.
+	Problem string `json:"problem,omitempty"`
+	// Tag is the object's ETag, which tells it from a later file of the same name.
+	Tag string `json:"-"`
+}
+
+// Imported is the Source of a snapshot that a person brought.
+const Imported = "import"
+
+// Bucket is what lies in the cluster's folder of snapshots.
+type Bucket struct {
+	// Listed is unset when the folder could not be read.
+	Listed    bool
+	Snapshots []Snapshot // oldest first
+	// Strays names the files that are no snapshot. They are reported, and never restored or pruned.
+	Strays []string
 }
 
 // Survey is what etcd and the nodes say.

@@ -15,6 +15,8 @@ const (
 	HelloPath  = "/usher/v1/hello"
 	TicketPath = "/usher/v1/ticket"
 	DataPath   = "/usher/v1/data"
+	// SetAsidePath gives the database that a Reset set aside. The query names that ticket's token: ?token=T.
+	SetAsidePath = "/usher/v1/set-aside"
 )
 
 // State is what a node is doing.
@@ -38,9 +40,33 @@ type Hello struct {
 	// ForeignData is set when the disk holds another machine's data.
 	ForeignData bool `json:"foreignData,omitempty"`
 	CanRestore  bool `json:"canRestore,omitempty"`
+	// Etcdutl is the version of etcdutl. A node that gives none cannot rehearse or restore.
+	Etcdutl string `json:"etcdutl,omitempty"`
+	// Rehearsal is the node's latest, whatever its State. A node can rehearse beside a running member.
+	Rehearsal Rehearsal `json:"rehearsal,omitzero"`
 	// Revision is what a running etcd has applied. It is known even when etcd serves no client.
 	Revision int64  `json:"revision,omitempty"`
 	Problem  string `json:"problem,omitempty"`
+}
+
+// Rehearsal is a trial restore in scratch space, where no client can reach it.
+type Rehearsal struct {
+	Token string `json:"token"`
+	// Ended is set once it has passed or failed. It has passed if there is no Problem.
+	Ended bool `json:"ended,omitempty"`
+	// Doing says, for a person, how far it has come.
+	Doing string `json:"doing,omitempty"`
+	// Problem is why it failed, in etcd's or etcdutl's own words where they gave any.
+	Problem string `json:"problem,omitempty"`
+	// BadSnapshot is set when the fault lies in the snapshot, and not in the node's disk, flags or network.
+	BadSnapshot bool `json:"badSnapshot,omitempty"`
+
+	// Cluster, Member and Revision are those of the new generation, as its own etcd gave them.
+	Cluster  uint64 `json:"cluster,omitempty"`
+	Member   uint64 `json:"member,omitempty"`
+	Revision int64  `json:"revision,omitempty"`
+	// Staged is set while the node holds the restored data, ready for a Restore ticket.
+	Staged bool `json:"staged,omitempty"`
 }
 
 // Kind says what a ticket asks for.
@@ -48,8 +74,11 @@ type Kind string
 
 // The kinds of ticket.
 const (
-	Found   Kind = "found"
-	Join    Kind = "join"
+	Found Kind = "found"
+	Join  Kind = "join"
+	// Rehearse restores a snapshot into scratch space and proves it. A repeat with the same token changes nothing.
+	Rehearse Kind = "rehearse"
+	// Restore starts etcd on the data that the rehearsal with the same token has staged.
 	Restore Kind = "restore"
 	Reset   Kind = "reset" // stop etcd, set its data aside and wait
 )
@@ -64,4 +93,18 @@ type Ticket struct {
 	Token        string `json:"token,omitempty"`
 	SnapshotURL  string `json:"snapshotURL,omitempty"`
 	BumpRevision int64  `json:"bumpRevision,omitempty"`
+	// Flush has a Reset let etcd write its last batch to the database before it is killed.
+	Flush bool `json:"flush,omitempty"`
+
+	// The rest is for Rehearse.
+	SnapshotSize int64 `json:"snapshotSize,omitempty"`
+	// SnapshotRevision is the least revision that the snapshot must hold.
+	SnapshotRevision int64 `json:"snapshotRevision,omitempty"`
+	// RevisionFloor is the least revision that the new generation may start at.
+	RevisionFloor int64 `json:"revisionFloor,omitempty"`
+	// Stage keeps the restored data for a Restore ticket. Without it, the data is deleted once it has been proved.
+	Stage bool `json:"stage,omitempty"`
+	// User and Password are the function's etcd login, if it has one.
+	User     string `json:"user,omitempty"`
+	Password string `json:"password,omitempty"`
 }
