@@ -31,6 +31,7 @@ type cluster struct {
 	members []*member
 	leader  *member
 	lastID  plan.ID
+	history
 	// strictAdd is etcd before 3.5.30 and 3.6.11, where an add needs every voter.
 	strictAdd   bool
 	maxLearners int

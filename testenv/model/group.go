@@ -119,7 +119,9 @@ func (w *world) runGroup() {
 			surplus = m
 		}
 	}
-	w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool { return m.state == "" && w.now.Sub(m.stateAt) > time.Minute })
+	w.machines = slices.DeleteFunc(w.machines, func(m *machine) bool {
+		return m.state == "" && m.power == plan.Gone && w.now.Sub(m.stateAt) > time.Minute
+	})
 	switch {
 	case doomed != nil && (serving > w.desired || !w.launchFirst && pending == 0 && serving == w.desired):
 		w.enter(doomed, leaving)
@@ -145,6 +147,7 @@ func (w *world) launch() {
 	m := &machine{
 		id: "i-" + strconv.Itoa(1000+w.launches), addrs: []netip.Addr{addr}, endpoint: plan.URL("https", addr, ticket.ClientPort),
 		image: w.image, power: plan.Running, downUntil: w.now.Add(w.upTo(w.boot)), foreign: w.image == bakedImage, node: ticket.Waiting,
+		slow: w.rng.IntN(3) == 0,
 	}
 	w.enter(m, launching)
 	w.machines = append(w.machines, m)

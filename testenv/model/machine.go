@@ -35,6 +35,7 @@ type machine struct {
 	hookOpen  bool
 	unhealthy bool
 	outdated  bool
+	detached  bool
 	servedAt  time.Time // when it was last in service or launching, and not marked unhealthy
 	noticeAt  time.Time // when the group notices that it is off
 
@@ -56,7 +57,12 @@ type machine struct {
 	member   *member
 	serving  bool // etcd serves only once it has seen a quorum since it started
 	syncedAt time.Time
-	revision int64
+	data     data
+	slow     bool // it applies writes a little late
+	rotted   bool
+	restores data // what its Restore ticket is for
+
+	startedAt time.Time // when a person last started it from stopped
 }
 
 func (m *machine) on(now time.Time) bool { return m.power == plan.Running && !now.Before(m.downUntil) }
@@ -81,14 +87,14 @@ func (m *machine) dropData(now time.Time) {
 	if m.member != nil {
 		m.member.set(false, false, now)
 	}
-	m.cluster, m.member, m.serving, m.revision, m.ticket, m.wipedAt = nil, nil, false, 0, ticket.Ticket{}, now
+	m.cluster, m.member, m.serving, m.data, m.ticket, m.wipedAt = nil, nil, false, data{}, ticket.Ticket{}, now
 	m.become(ticket.Waiting)
 }
 
 func (m *machine) hello() *ticket.Hello {
 	h := &ticket.Hello{
 		Cluster: policy.Cluster, Instance: m.id, Version: "3.6.18", State: m.node, Nonce: strconv.Itoa(m.nonce),
-		ForeignData: m.foreign, CanRestore: true, Revision: m.revision, Problem: m.problem,
+		ForeignData: m.foreign, CanRestore: true, Revision: m.data.revision, Problem: m.problem,
 	}
 	if m.image == oldImage {
 		h.Version = "3.4.37"
@@ -112,7 +118,7 @@ func (w *world) runNode(m *machine) {
 	silent := now.Before(m.frozenUntil) || now.Before(m.cutUntil)
 	m.member.set(running && !silent, running && silent, now)
 	if m.serving = m.serving && running; m.member.up && m.cluster.leader != nil {
-		m.serving, m.member.name, m.revision = true, m.id, w.revision(m.cluster)
+		m.serving, m.member.name = true, m.id
 	}
 }
 
@@ -130,7 +136,8 @@ func (w *world) startEtcd(m *machine) {
 			}
 		}
 	default:
-		m.cluster = w.newCluster(t.BumpRevision)
+		m.cluster = w.newCluster(m.restores, max(1, t.BumpRevision))
+		m.data = data{of: m.cluster, revision: m.cluster.first}
 		m.member = m.cluster.add(m.addrs[0])
 		m.member.learner, m.member.host = false, m
 	}

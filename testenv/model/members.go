@@ -22,7 +22,11 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 	if a.Node = m.hello(); !m.serving {
 		return a
 	}
-	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.revision, Applied: commit}
+	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.data.revision, Applied: commit}
+	a.Etcd.Applied -= uint64(min(m.cluster.revision-m.data.revision, 1000)) * uint64(min(1, w.now.Sub(m.member.healthyAt)))
+	if m.cluster.alarmed(w.now) {
+		a.Etcd.Alarms = []string{"CORRUPT"}
+	}
 	if behind := m.syncedAt.Sub(w.now); behind > 0 {
 		a.Etcd.Applied -= uint64(behind/time.Millisecond) + 1
 	}
@@ -198,8 +202,8 @@ func (p *ports) deliver(step plan.Step) error {
 		m.dropData(p.now)
 	case ticket.Restore:
 		m.become(ticket.Restoring)
-		i := slices.IndexFunc(p.snapshots, func(s plan.Snapshot) bool { return s.Name == t.SnapshotURL })
-		t.BumpRevision += p.snapshots[i].Revision
+		m.restores = p.snapshot(t.SnapshotURL).data
+		t.BumpRevision += m.restores.revision
 		m.ticket, m.startAt = t, p.now.Add(p.upTo(p.catchUp))
 	default:
 		m.become(ticket.Running)

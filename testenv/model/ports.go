@@ -206,17 +206,27 @@ func (p *ports) acted() {
 	p.pause(10 * time.Millisecond)
 }
 
-func (p *ports) List(context.Context) ([]plan.Snapshot, error) { return p.snapshots, nil }
+func (p *ports) List(context.Context) ([]plan.Snapshot, error) {
+	all := make([]plan.Snapshot, len(p.snapshots))
+	for i, s := range p.snapshots {
+		all[i] = s.Snapshot
+	}
+	return all, nil
+}
 
 func (p *ports) URL(_ context.Context, name string) (string, error) { return name, nil }
 
 func (p *ports) Start(_ context.Context, step plan.Step) error {
-	p.saveSnapshot(step.Revision)
+	m := p.machine(step.Instance)
+	if p.rng.IntN(4) > 0 { // a copy takes a while
+		return nil
+	}
+	p.saveSnapshot(m)
 	return nil
 }
 
-func (w *world) saveSnapshot(revision int64) plan.Snapshot {
-	snap := plan.Snapshot{Name: "snapshot-" + strconv.Itoa(len(w.snapshots)), Time: w.now, Revision: revision}
-	w.snapshots = append(slices.Clip(w.snapshots), snap)
+func (w *world) saveSnapshot(m *machine) plan.Snapshot {
+	snap := plan.Snapshot{Name: "snapshot-" + strconv.Itoa(len(w.snapshots)), Time: w.now, Revision: m.data.revision}
+	w.snapshots = append(w.snapshots, &storedSnapshot{snap, m.data, m})
 	return snap
 }

@@ -24,8 +24,11 @@ type judge struct {
 	published  *cluster
 	changes    int
 	restoring  bool
-	dismantled bool // a person has allowed it
-	forgot     bool // the record was deleted
+	dismantled bool     // a person has allowed it
+	forgot     bool     // the record was deleted
+	writer     *cluster // the newest generation that has acknowledged a write
+	promised   promise
+	endedAt    map[*cluster]time.Time
 	marked     *machine
 	alarms     []plan.Alarm // the function's latest
 	// disturbedAt is when the function was last kept from its work.
@@ -89,7 +92,7 @@ func (w *world) checkRemoval(c *cluster, m *member) {
 		w.broke("rule 5: the leader %s is removed with no handover", host.id)
 	}
 	alive := m.up && !w.within(moment, m.since)
-	if host.state != leaving && (host.state == inService || host.state == launching || host.state == standby || !w.within(window, host.stateAt)) {
+	if host.state != leaving && (host.state == inService || host.detached || host.state == launching || host.state == standby || !w.within(window, host.stateAt)) {
 		dead := host.power != plan.Running || host.unhealthy || host.member != m || w.within(window, host.downUntil) && host.noticeAt.After(epoch)
 		if alive || !dead {
 			w.broke("rule 6: %s is reaped without both kinds of evidence", host.id)
@@ -116,7 +119,7 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 	c := w.current()
 	i := slices.IndexFunc(c.members, func(o *member) bool { return o.host == m })
 	switch {
-	case w.dismantled && w.leastDesired() == 0 || !w.record.Dismantled.IsZero():
+	case m.state == launching && result == plan.Abandon && w.leastDesired() == 0:
 	case m.state == launching && result == plan.Continue:
 		if (i < 0 || c.members[i].learner || !c.members[i].served) && !w.restoring {
 			w.broke("rule 1: %s goes into service, but is no voter that has served a read", m.id)
@@ -126,6 +129,9 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 			w.broke("rule 9: %s is abandoned before its deadline", m.id)
 		}
 	case w.restoring || w.forgot && (m.member == nil || m.power == plan.Gone): // with the record lost, only data counts
+	case i >= 0 && m.power == plan.Gone && w.dismantled:
+	case i >= 0 && w.dismantled:
+		w.checkVoterRelease(m, c)
 	case i >= 0 || slices.ContainsFunc(w.late, func(l lateChange) bool { return l.step.Instance == m.id && l.step.Kind == plan.Admit && l.cluster == c }):
 		w.broke("rule 2: %s is released while it is a member", m.id)
 	}
@@ -157,7 +163,7 @@ func (w *world) checkTicket(m *machine, t ticket.Ticket) {
 			w.broke("rule 7: a second cluster is founded")
 		}
 		if w.pinned != nil { // the record and all of the cluster were lost
-			w.pinned, w.published = nil, nil
+			w.pinned, w.published, w.writer = nil, nil, nil
 		}
 	case ticket.Restore:
 		if old := w.at(func(o *machine) bool {
@@ -185,8 +191,8 @@ func (w *world) checkRecord(rec *plan.Record) {
 	if w.pinned != nil && (!w.restoring || c.id < w.pinned.id) {
 		w.broke("rule 7: the pinned cluster changes from %s to %s", w.pinned.id, c.id)
 	}
-	if w.pinned != nil && w.bumps[c] <= w.revision(w.pinned) {
-		w.broke("the new generation's revisions do not pass the old one's")
+	if c.origin.of != nil {
+		w.checkGeneration(c)
 	}
 	w.pinned, w.restoring = c, false
 }

@@ -44,7 +44,7 @@ var happenings = []happening{
 	{"stop", func(w *world, m *machine, _ int) { w.powerOff(m, plan.Stopped) }},
 	{"start", func(w *world, m *machine, _ int) {
 		if m.power == plan.Stopped {
-			m.power, m.downUntil = plan.Running, w.lasting(1)
+			m.power, m.downUntil, m.startedAt = plan.Running, w.lasting(1), w.now
 		}
 	}},
 	{"reboot", func(w *world, m *machine, n int) { m.restart(w.lasting(n)) }},
@@ -62,25 +62,52 @@ var happenings = []happening{
 	{"a learner dies while the function is held up", func(w *world, m *machine, _ int) { w.ambush = true; w.terminate(m) }},
 	{"a second run", func(w *world, _ *machine, _ int) { w.wake() }},
 	{"pause or resume", func(w *world, _ *machine, n int) { w.paused = n < 2 }},
-	{"snapshot", func(w *world, m *machine, _ int) {
-		if m.serving && m.cluster == w.pinned {
-			w.saveSnapshot(m.revision)
-		}
-	}},
-	{"a rare thing", func(w *world, _ *machine, n int) {
-		switch n {
-		case 0:
-			if w.pinned != nil && !w.restoring && len(w.record.Retired) == 0 && len(w.late) == 0 {
-				w.record, w.forgot = plan.Record{}, true
+}
+
+// dataHappenings put the data at stake. Some stories have little else.
+var dataHappenings = []happening{
+	{"snapshot", func(w *world, _ *machine, _ int) { w.snapshotNow() }},
+	{"restore", func(w *world, _ *machine, _ int) { w.restore(false) }},
+	{"roll back", func(w *world, _ *machine, _ int) { w.restore(true) }},
+	{"dismantle", func(w *world, _ *machine, _ int) { w.dismantle() }},
+	{"scale to 0 or back", func(w *world, _ *machine, n int) { w.setDesired([]int{3, 1, 3, 0, 0, 0}[n]) }},
+	{"lose all but one", func(w *world, m *machine, _ int) {
+		for _, o := range w.machines {
+			if o != m && o.member != nil {
+				w.powerOff(o, plan.Gone)
 			}
-		case 1:
-			w.dismantled = true
-			w.amend(false, func(o *plan.Observation) (plan.Record, error) { o.Record.PermitDismantle(o.Now); return o.Record, nil })
-			w.setDesired(0)
-		default:
-			w.restore(n%2 == 0)
 		}
 	}},
+	{"fall behind while a snapshot is saved", func(w *world, m *machine, n int) { m.frozenUntil = w.lasting(n); w.snapshotNow() }},
+	{"detach", func(w *world, m *machine, _ int) {
+		if m.state == inService && !m.unhealthy && w.desired > 1 {
+			w.enter(m, "")
+			m.detached = true
+			w.setDesired(w.desired - 1)
+		}
+	}},
+	{"a disk rots", func(w *world, m *machine, n int) { w.rotDisk(m, badPage+rot(n%2)) }},
+	{"clients rest", func(w *world, _ *machine, n int) { w.idleUntil = w.lasting(n + 1) }},
+	{"the record is deleted", func(w *world, _ *machine, n int) {
+		if n < 2 && w.pinned != nil && !w.restoring && len(w.record.Retired) == 0 && len(w.late) == 0 {
+			w.record, w.forgot = plan.Record{}, true
+		}
+	}},
+}
+
+func (w *world) dismantle() {
+	w.dismantled = true
+	w.amend(false, func(o *plan.Observation) (plan.Record, error) { o.Record.PermitDismantle(o.Now); return o.Record, nil })
+	w.setDesired(0)
+}
+
+func (w *world) snapshotNow() {
+	w.start(func(ctx context.Context, u *hooks.Usher) {
+		d := plan.Next(u.Look(ctx))
+		if s := d.SnapshotSource(); s != nil && w.machine(s.ID) != nil {
+			w.saveSnapshot(w.machine(s.ID))
+		}
+	})
 }
 
 func (w *world) terminate(m *machine) {
@@ -100,6 +127,7 @@ func (w *world) amend(anyCluster bool, change func(*plan.Observation) (plan.Reco
 }
 
 func (w *world) restore(rollback bool) {
+	p := w.look(rollback && len(w.snapshots) > 0)
 	w.amend(false, func(o *plan.Observation) (plan.Record, error) {
 		var name string
 		if rollback && len(w.snapshots) > 0 {
@@ -110,8 +138,10 @@ func (w *world) restore(rollback bool) {
 			return o.Record, err
 		}
 		if src.Survivor != "" {
-			src.Snapshot = w.saveSnapshot(src.Revision)
+			src.Snapshot = w.saveSnapshot(w.machine(src.Survivor))
 		}
+		p.revision = src.Revision
+		w.promised = p
 		w.say("  a restore from %s is ordered", src.Snapshot.Name)
 		return plan.BeginRestore(o, src.Snapshot, src.Latest), nil
 	})
@@ -127,9 +157,14 @@ type event struct {
 func newStory(seed uint64) []event {
 	rng := rand.New(rand.NewPCG(seed, 2))
 	story := make([]event, 1+rng.IntN(9))
+	dataShare := []int{1, 1, 7}[rng.IntN(3)] // in tenths
 	for i := range story {
+		from := happenings
+		if rng.IntN(10) < dataShare {
+			from = dataHappenings
+		}
 		most := []time.Duration{time.Second, 10 * time.Second, 45 * time.Second}[rng.IntN(3)]
-		story[i] = event{time.Duration(rng.Int64N(int64(most))), &happenings[rng.IntN(len(happenings))], rng.IntN(1 << 16), rng.IntN(6)}
+		story[i] = event{time.Duration(rng.Int64N(int64(most))), &from[rng.IntN(len(from))], rng.IntN(1 << 16), rng.IntN(6)}
 	}
 	if rng.IntN(2) == 0 { // half of all stories meet unreliable calls throughout
 		i := slices.IndexFunc(happenings, func(h happening) bool { return h.name == "calls go wrong" })
@@ -192,7 +227,14 @@ func play(seed uint64, story []event, trace func(string)) error {
 func (w *world) attend() bool {
 	c := w.current()
 	var data, faults bool
+	c.corrupt = nil
 	for _, m := range w.machines {
+		if m.data.rot != sound {
+			m.dropData(w.now)
+		}
+		if m.detached {
+			w.powerOff(m, plan.Gone)
+		}
 		if m.state == retained || m.state == standby || w.pinned == nil && m.foreign && m.state == launching {
 			w.terminate(m)
 		}
@@ -207,7 +249,7 @@ func (w *world) attend() bool {
 		if w.forgot && m.cluster != w.pinned && w.alarmed(plan.Blocked, m.id+" answers for cluster") {
 			w.powerOff(m, plan.Stopped)
 		}
-		data = data || m.cluster == c && m.revision > 0 && m.power == plan.Running && m.state != "" && m.state != going
+		data = data || m.cluster == c && m.data.revision > 0 && m.power == plan.Running && m.state != "" && m.state != going
 		faults = faults || m.power == plan.Running && !m.reachable(w.now.Add(-moment)) && m.member != nil
 	}
 	blind := w.record.Cluster == 0 && w.record.Restore.Snapshot == ""

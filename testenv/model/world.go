@@ -36,7 +36,6 @@ type world struct {
 
 	machines      []*machine
 	clusters      []*cluster // every generation, and founders that came to nothing
-	bumps         map[*cluster]int64
 	strictAdd     bool
 	maxLearners   int
 	boot, catchUp time.Duration
@@ -46,7 +45,7 @@ type world struct {
 	tag       int
 	endpoints string
 	paused    bool
-	snapshots []plan.Snapshot
+	snapshots []*storedSnapshot
 	stale     plan.Cloud
 	staleAt   time.Time
 
@@ -58,6 +57,8 @@ type world struct {
 	ambush   bool // the next learner to catch up dies, just after it has answered
 	// Until these times calls go wrong, listings lag and events are lost.
 	chaosUntil, staleUntil, deafUntil time.Time
+	// Until idleUntil no client writes.
+	idleUntil time.Time
 
 	judge
 	trace func(string)
@@ -78,7 +79,11 @@ type killed struct{}
 func newWorld(seed uint64) *world {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	coin := func() bool { return rng.IntN(2) == 0 }
-	w := &world{now: epoch, rng: rng, nextTick: epoch.Add(schedule), snapshots: []plan.Snapshot{}, bumps: map[*cluster]int64{}}
+	w := &world{now: epoch, rng: rng, nextTick: epoch.Add(schedule)}
+	w.endedAt = map[*cluster]time.Time{}
+	if rng.IntN(8) == 0 { // a cluster that nobody uses
+		w.idleUntil = epoch.Add(24 * time.Hour)
+	}
 	w.group = group{
 		desired: []int{1, 3, 3, 3, 5}[rng.IntN(5)], launchFirst: coin(), allAtOnce: coin(), waitsForHook: rng.IntN(4) == 0,
 		retains: coin(), reuses: coin(), hook: plan.Hook{Heartbeat: 90 * time.Second, Limit: []time.Duration{4 * time.Minute, time.Hour, time.Hour}[rng.IntN(3)]},
@@ -99,9 +104,10 @@ func (w *world) say(format string, args ...any) {
 	}
 }
 
-func (w *world) newCluster(bump int64) *cluster {
+func (w *world) newCluster(origin data, first int64) *cluster {
 	c := &cluster{id: plan.ID(len(w.clusters) + 1), strictAdd: w.strictAdd, maxLearners: w.maxLearners}
-	w.clusters, w.bumps[c] = append(w.clusters, c), bump
+	c.history = history{origin: origin, first: first, revision: first, bornAt: w.now}
+	w.clusters = append(w.clusters, c)
 	return c
 }
 
@@ -111,10 +117,6 @@ func (w *world) current() *cluster {
 		return w.pinned
 	}
 	return &cluster{}
-}
-
-func (w *world) revision(c *cluster) int64 {
-	return w.bumps[c] + int64(w.now.Sub(epoch)/time.Second) + 1
 }
 
 // start begins an invocation, which first runs at the next step.
@@ -190,6 +192,8 @@ func (w *world) settle() {
 	for _, c := range w.clusters {
 		c.elect(w.now, w.rng.IntN)
 	}
+	w.runClients()
+	w.replicate()
 	w.runGroup()
 	for _, m := range w.machines {
 		if m.hookOpen {

@@ -1,0 +1,113 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// This half of the judge follows the data. It goes by what clients were told and by what a person
+// was shown, and never by the function's record.
+
+// promise is what `usher restore` showed a person, and how things really stood at that moment.
+type promise struct {
+	ends     *cluster
+	named    bool  // the person chose the snapshot
+	revision int64 // of the source, as shown
+	// acknowledged is the ending cluster's last write, and best the freshness of the best copy of it.
+	acknowledged, best int64
+	at                 time.Time
+}
+
+// freshness orders the copies that a cluster could go on from. Data that it has left behind has none.
+func freshness(d data, c *cluster) int64 {
+	switch {
+	case d.rot != sound || d.of == nil:
+		return -1
+	case d.of == c:
+		return d.revision
+	case d.of == c.origin.of && d.revision == c.origin.revision:
+		return c.first
+	}
+	return -1
+}
+
+// bestSnapshot leaves out those of a member that went bad, since nobody can tell when it did.
+func (w *world) bestSnapshot(c *cluster) int64 {
+	best := int64(-1)
+	for _, s := range w.snapshots {
+		if s.from == nil || !s.from.rotted {
+			best = max(best, freshness(s.data, c))
+		}
+	}
+	return best
+}
+
+// look notes how things stand just before a person is shown the source of a restore.
+func (w *world) look(named bool) promise {
+	c := w.newest()
+	p := promise{ends: c, named: named, acknowledged: c.revision, best: w.bestSnapshot(c), at: w.now}
+	for _, m := range w.machines {
+		if m.state != "" && m.member != nil && !w.within(window, m.troubledAt) && !w.within(window, m.unseenUntil) {
+			p.best = max(p.best, freshness(m.data, c))
+		}
+	}
+	return p
+}
+
+// newest is the latest generation that took a write or was pinned.
+func (w *world) newest() *cluster {
+	if w.writer != nil && w.writer.id > w.current().id {
+		return w.writer
+	}
+	return w.current()
+}
+
+// revived reports whether a person has started a stopped machine of a generation while or since it was ended.
+// That brings back a member which had been accounted for, and the function can only stop it once it sees it.
+func (w *world) revived(c *cluster, ended time.Time) bool {
+	return slices.ContainsFunc(c.members, func(m *member) bool { return m.host.startedAt.After(ended.Add(-window)) })
+}
+
+func (w *world) checkWrite(c *cluster) {
+	last := w.writer
+	switch {
+	case last != nil && c.id < last.id:
+		if !w.revived(c, w.endedAt[c]) {
+			w.broke("two generations take writes")
+		}
+		return
+	case c != w.pinned:
+		w.broke("rule 7: a write is acknowledged before the cluster's id is pinned")
+	case last != nil && c != last && c.revision <= last.revision:
+		w.broke("a revision repeats")
+	}
+	w.writer = c
+}
+
+// checkGeneration holds a restored cluster to the promise that was made for it.
+func (w *world) checkGeneration(c *cluster) {
+	p, source := w.promised, c.origin
+	w.endedAt[p.ends] = p.at
+	switch {
+	case p.at.IsZero() || p.ends != w.newest():
+		w.broke("rule 7: a generation is replaced, and no person asked for that")
+	case source.rot == badPage || source.rot != sound && !p.named:
+		w.broke("rule 10: a generation starts from damaged data")
+	case source.revision < p.revision:
+		w.broke("the restore has less than the command said")
+	case p.named:
+	case freshness(source, p.ends) < p.best:
+		w.broke("the restore passes over a fresher copy")
+	case p.ends.revision > p.acknowledged && !w.revived(p.ends, p.at):
+		w.broke("writes are lost that were acknowledged after the command said what would be")
+	}
+	w.promised = promise{}
+}
+
+// checkVoterRelease judges the release of a member with no removal, which only the end of a cluster allows.
+func (w *world) checkVoterRelease(m *machine, c *cluster) {
+	blank := c.first == 1 && (!c.tookWrites() || w.within(window, w.idleUntil))
+	if !blank && (!w.dismantled || w.leastDesired() > 0) {
+		w.broke("rule 4: voter %s is released, though the cluster is wanted", m.id)
+	}
+}
