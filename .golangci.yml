@@ -12,7 +12,7 @@ linters:
         pure-planner:
           files: ["**/hooks/plan/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp, errors, fmt, maps, net/netip, slices, strconv, strings, time, etcd-usher/internal/ticket]
+          allow: [cmp, errors, fmt, maps, net/netip, reflect, slices, strconv, strings, time, etcd-usher/internal/ticket]
         product:
           files: ["!**/testenv/**", "!**/cmd/local/**", "!$test"]
           list-mode: lax

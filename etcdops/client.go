@@ -38,8 +38,6 @@ type Access struct {
 type Client struct {
 	// NoNodes is for clusters whose instances do not run `usher join`.
 	NoNodes bool
-	// Revisions asks each node what its etcd has applied, which costs it a few milliseconds.
-	Revisions bool
 
 	mu     sync.Mutex
 	access Access

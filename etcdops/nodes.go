@@ -36,11 +36,11 @@ func (c *Client) request(ctx context.Context, method string, at netip.AddrPort, 
 	return nil, fmt.Errorf("%s: %s", resp.Status, strings.TrimSpace(string(text)))
 }
 
-func (c *Client) hello(ctx context.Context, addr netip.Addr, port uint16) (answer plan.Answer, err error) {
+func (c *Client) hello(ctx context.Context, addr netip.Addr, port uint16, everything bool) (answer plan.Answer, err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout*2/3)
 	defer cancel()
 	path := ticket.HelloPath
-	if c.Revisions {
+	if everything {
 		path += "?revision"
 	}
 	resp, err := c.request(ctx, http.MethodGet, netip.AddrPortFrom(addr, port), path, nil)

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"strings"
+	"regexp"
+	"strconv"
 	"syscall"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -19,6 +20,9 @@ import (
 	"etcd-usher/internal/ticket"
 )
 
+// alarmText is how etcd's status gives an alarm.
+var alarmText = regexp.MustCompile(`(?:memberID:\s*(\d+)\s+)?alarm:\s*([A-Z]+)`)
+
 // probe is all that one endpoint told us.
 type probe struct {
 	plan.Answer
@@ -29,16 +33,16 @@ type probe struct {
 
 // probeMachine asks the node, and then etcd unless the node says that there is none.
 // A likely member of the expected cluster is asked first, and if it answers its node has nothing to add.
-func (c *Client) probeMachine(ctx context.Context, addr netip.Addr, endpoint string, expected plan.ID) (p probe) {
+func (c *Client) probeMachine(ctx context.Context, addr netip.Addr, endpoint string, expected plan.ID, everything bool) (p probe) {
 	if c.NoNodes || expected != 0 {
 		if p = c.probeEtcd(ctx, endpoint); c.NoNodes || p.Etcd != nil && p.Etcd.Cluster == expected {
 			return p
 		}
 	}
-	answer, nodeErr := c.hello(ctx, addr, ticket.NodePort)
+	answer, nodeErr := c.hello(ctx, addr, ticket.NodePort, everything)
 	if answer.Node != nil && answer.Node.State == ticket.Waiting {
 		// Ask again where etcd will listen, so that a closed port shows before any membership changes.
-		answer, err := c.hello(ctx, addr, ticket.ClientPort)
+		answer, err := c.hello(ctx, addr, ticket.ClientPort, everything)
 		if err != nil {
 			answer.Problem = fmt.Sprintf("port %d: %s", ticket.ClientPort, brief(err))
 		}
@@ -81,8 +85,9 @@ func (c *Client) probeEtcd(ctx context.Context, endpoint string) (p probe) {
 		Version: st.Version, Applied: st.RaftAppliedIndex, Revision: st.Header.Revision, Size: st.DbSize,
 	}
 	for _, e := range st.Errors {
-		if strings.Contains(e, "alarm") {
-			p.Etcd.Alarms = append(p.Etcd.Alarms, strings.TrimSpace(e))
+		if m := alarmText.FindStringSubmatch(e); m != nil {
+			id, _ := strconv.ParseUint(m[1], 10, 64) // there is none when etcd cannot tell
+			p.Etcd.Alarms = append(p.Etcd.Alarms, plan.MemberAlarm{Member: plan.ID(id), Kind: m[2]})
 		}
 	}
 	if st.IsLearner {
@@ -101,4 +106,16 @@ func (c *Client) probeEtcd(ctx context.Context, endpoint string) (p probe) {
 		p.members = list.Members
 	}
 	return p
+}
+
+// authRevision is zero if the member does not say.
+func (c *Client) authRevision(ctx context.Context, endpoint string) uint64 {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	conn, err := c.conn(endpoint)
+	if err != nil {
+		return 0
+	}
+	out, _ := pb.NewAuthClient(conn).AuthStatus(ctx, &pb.AuthStatusRequest{})
+	return out.GetAuthRevision()
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"net/url"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
@@ -58,8 +59,13 @@ func (r *snapshotReader) Read(p []byte) (int, error) {
 }
 
 // NodeData streams the same from a node. An etcd that restarts without a quorum serves no client at all.
-func (c *Client) NodeData(ctx context.Context, addr netip.Addr) (io.ReadCloser, error) {
-	resp, err := c.request(ctx, http.MethodGet, netip.AddrPortFrom(addr, ticket.NodePort), ticket.DataPath, nil)
+// With the token of a reset, it is the data which that reset set aside.
+func (c *Client) NodeData(ctx context.Context, addr netip.Addr, token string) (io.ReadCloser, error) {
+	path := ticket.DataPath
+	if token != "" {
+		path = ticket.SetAsidePath + "?token=" + url.QueryEscape(token)
+	}
+	resp, err := c.request(ctx, http.MethodGet, netip.AddrPortFrom(addr, ticket.NodePort), path, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -35,8 +35,8 @@ type lastSurvey struct {
 }
 
 // Survey asks the instances, the members that they name, and failing that the seeds.
-// The member list is that of the given cluster, or of any if that is zero.
-func (c *Client) Survey(ctx context.Context, cluster plan.ID, instances []plan.Instance, seeds []string) plan.Survey {
+func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
+	cluster, instances := q.Cluster, q.Instances
 	_, scheme := c.web()
 	began := time.Now()
 	machines := map[string]*plan.Instance{}
@@ -56,10 +56,15 @@ func (c *Client) Survey(ctx context.Context, cluster plan.ID, instances []plan.I
 			probes[endpoint] = p
 			if in := machines[endpoint]; in != nil {
 				var expected plan.ID
-				if !c.Revisions && (in.Phase() == plan.Serving || c.connected(endpoint)) {
+				if !q.EveryNode && (in.Phase() == plan.Serving || c.connected(endpoint)) {
 					expected = cluster
 				}
-				wg.Go(func() { *p = c.probeMachine(ctx, in.Addrs[0], endpoint, expected) })
+				wg.Go(func() {
+					*p = c.probeMachine(ctx, in.Addrs[0], endpoint, expected, q.EveryNode)
+					if st := p.Etcd; st != nil && st.Linearizable && st.Revision == 1 && in.Phase() == plan.Leaving {
+						st.AuthRevision = c.authRevision(ctx, endpoint)
+					}
+				})
 			} else {
 				wg.Go(func() { *p = c.probeEtcd(ctx, endpoint) })
 			}
@@ -69,7 +74,7 @@ func (c *Client) Survey(ctx context.Context, cluster plan.ID, instances []plan.I
 	ask(slices.AppendSeq(c.last.endpoints, maps.Keys(machines)))
 	source := bestList(probes, cluster)
 	if source == nil {
-		ask(seeds)
+		ask(q.Seeds)
 		source = bestList(probes, cluster)
 	}
 

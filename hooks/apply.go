@@ -31,18 +31,15 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, d *plan.Decision) 
 		r.rec.InFlight = before
 		return nil
 	}
+	if step.Kind.Long() {
+		r.startTask(ctx, d)
+		return nil
+	}
 	after, err := r.take(ctx, step)
-	now := r.Clock.Now()
 	r.dirty = true
 	if err == nil {
-		if step.Kind == plan.SaveSnapshot {
-			if r.saving {
-				return nil // still the same save
-			}
-			r.saving = true
-		}
-		r.rec.Finish(step, now)
-		r.lastStep = now
+		r.lastStep = r.Clock.Now()
+		r.rec.Finish(step, r.lastStep)
 		r.logStep(step, d, after)
 		return nil
 	}
@@ -52,22 +49,26 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, d *plan.Decision) 
 	if errors.Is(err, plan.ErrNoOpenHook) {
 		return nil // it is done, timed out or not ours: the next listing tells which
 	}
+	first := r.rec.Failed.Kind == ""
+	if r.noteFailure(step, err); first {
+		return r.renew(ctx) // so that `usher status` can say why at once
+	}
+	return nil
+}
+
+// noteFailure gives other steps their turn before this one is tried again, and logs each new error once.
+func (r *run) noteFailure(step plan.Step, err error) {
+	now := r.Clock.Now()
 	retry := now.Add(cloudAge)
-	if step.Via != "" && step.Kind != plan.SaveSnapshot {
+	if step.Via != "" && !step.Kind.Long() {
 		retry = now // etcd's refusals end on its own timers, and asking is cheap
 	}
 	reason := fmt.Sprintf("%s: %v", step.Kind, err)
 	r.refused[step.Key] = plan.Refusal{Reason: reason, Until: retry}
-	if r.rec.Failed.Key == step.Key && r.rec.Failed.Reason == reason {
-		return nil
+	if r.rec.Failed.Key != step.Key || r.rec.Failed.Reason != reason {
+		r.Log.Info("step not done, will retry", "step", step.Kind, "instance", step.Instance, "error", err)
+		r.rec.Failed = plan.Entry{Attempt: plan.Attempt{Key: step.Key, At: now}, Reason: reason}
 	}
-	r.Log.Info("step not done, will retry", "step", step.Kind, "instance", step.Instance, "error", err)
-	first := r.rec.Failed.Kind == ""
-	r.rec.Failed = plan.Entry{Attempt: plan.Attempt{Key: step.Key, At: now}, Reason: reason}
-	if first {
-		return r.renew(ctx) // so that `usher status` can say why at once
-	}
-	return nil
 }
 
 // outdated reports whether the run was held up for so long that it must look again.
@@ -81,10 +82,11 @@ func (r *run) outdated(o *plan.Observation, step plan.Step) bool {
 
 func (r *run) writeAhead(ctx context.Context, step plan.Step) error {
 	// These two follow from what is stored already, and repeating them does no harm.
-	if step.Kind == plan.Invite || step.Kind == plan.Continue {
+	settled := r.rec.Cluster == r.stored.Cluster && r.rec.Dismantled.Equal(r.stored.Dismantled)
+	if settled && (step.Kind == plan.Invite || step.Kind == plan.Continue) {
 		return r.hold(ctx)
 	}
-	retry := step.Kind.ChangesMembers() && r.stored.Key == step.Key && r.Clock.Now().Sub(r.stored.At) < rewriteAfter
+	retry := step.Kind.ChangesMembers() && r.stored.InFlight.Key == step.Key && r.Clock.Now().Sub(r.stored.InFlight.At) < rewriteAfter
 	if retry && r.holding() {
 		return nil
 	}
@@ -107,14 +109,9 @@ func (r *run) take(ctx context.Context, step plan.Step) (after []plan.Member, er
 		if err = r.Cloud.Publish(ctx, step.Endpoints); err == nil {
 			r.published = step.Endpoints
 		}
-	case plan.SaveSnapshot:
-		err = r.Snapshots.Start(ctx, step)
-		r.rest(step, "saving a snapshot: "+step.Reason)
-	case plan.Revive:
-		if step.Ticket.SnapshotURL, err = r.Snapshots.URL(ctx, step.Snapshot); err != nil {
-			return nil, err
-		}
-		fallthrough
+	case plan.Prune:
+		err = r.Snapshots.Delete(ctx, step.Snapshot.Name)
+		r.relist()
 	default:
 		return r.Etcd.Apply(ctx, step)
 	}

@@ -25,8 +25,7 @@ type Cloud interface {
 // Etcd is the members and the nodes.
 type Etcd interface {
 	// Survey asks the instances, the seed endpoints and the members that they name.
-	// The member list is that of the given cluster, or of any if that is zero.
-	Survey(ctx context.Context, cluster plan.ID, instances []plan.Instance, seeds []string) plan.Survey
+	Survey(ctx context.Context, q plan.Question) plan.Survey
 	// Await sleeps, but may end early if a node has come up.
 	Await(ctx context.Context, d time.Duration)
 	// Apply takes a step on etcd or a node. After a membership change it returns the new list.
@@ -42,11 +41,20 @@ type Store interface {
 
 // Snapshots is the bucket's copies of the database.
 type Snapshots interface {
-	List(ctx context.Context) ([]plan.Snapshot, error)
-	// Start begins a save in the background unless one is running. It returns the last one's error, once.
-	Start(ctx context.Context, step plan.Step) error
-	// URL lets a node download a snapshot.
-	URL(ctx context.Context, name string) (string, error)
+	List(ctx context.Context) (plan.Bucket, error)
+	Delete(ctx context.Context, name string) error
+}
+
+// Tasks starts long steps in the background, so that heartbeats, the lease and other steps go on.
+type Tasks interface {
+	Start(ctx context.Context, step plan.Step) Task
+}
+
+// Task is one long step.
+type Task interface {
+	// Outcome does not wait.
+	Outcome() (outcome plan.Outcome, ended bool)
+	Stop()
 }
 
 // Clock tells and passes the time.
@@ -62,6 +70,7 @@ type Usher struct {
 	Etcd      Etcd
 	Store     Store
 	Snapshots Snapshots
+	Tasks     Tasks
 	Clock     Clock
 	Log       *slog.Logger
 	// Name tells this invocation from every other.

@@ -22,15 +22,16 @@ type lease struct {
 	tag    string
 	loaded bool // unset when the stored record may differ from ours
 	dirty  bool
-	// stored is the step in flight as the stored record has it.
-	stored plan.Attempt
+	// stored is the record as this run last wrote it.
+	stored plan.Record
 }
 
 func (r *run) load(ctx context.Context) error {
 	rec, tag, err := r.Store.Load(ctx)
 	if err == nil && rec.Serial != r.rec.Serial {
 		// Another run may have acted on AWS since we asked.
-		r.cloudAt, r.published = time.Time{}, ""
+		r.published = ""
+		r.relist()
 	}
 	r.lease = lease{rec: rec, tag: tag, loaded: err == nil}
 	return err
@@ -45,14 +46,16 @@ func (r *run) save(ctx context.Context, l plan.Lease) error {
 		r.loaded = false // it may have been written all the same
 		return err
 	}
-	r.lease = lease{rec: rec, tag: tag, loaded: true, stored: rec.InFlight}
+	r.lease = lease{rec: rec, tag: tag, loaded: true, stored: rec}
 	return nil
 }
 
 func (r *run) holding() bool { return r.loaded && r.rec.Lease.Holder == r.Name }
 
 func (r *run) heldByAnother() bool {
-	return r.loaded && !r.holding() && r.Clock.Now().Before(r.rec.Lease.Expires)
+	// No run takes a lease for longer than leaseTime, so one that ends far ahead is nobody's.
+	left := r.rec.Lease.Expires.Sub(r.Clock.Now())
+	return r.loaded && !r.holding() && left > 0 && left < leaseTime+time.Minute
 }
 
 // renew writes the record with a fresh lease of ours.
@@ -69,9 +72,10 @@ func (r *run) hold(ctx context.Context) error {
 }
 
 func (r *run) release(ctx context.Context) error {
-	if !r.holding() {
+	if r.stopTask(); !r.holding() {
 		return nil
 	}
+	r.rec.Running = plan.Task{}
 	if err := r.save(ctx, plan.Lease{}); !errors.Is(err, record.ErrConflict) {
 		return err
 	}

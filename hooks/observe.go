@@ -11,41 +11,35 @@ import (
 	"etcd-usher/internal/record"
 )
 
+// Manner is how a look differs from the loop's own.
+type Manner int
+
+// The manners.
+const (
+	Plainly    Manner = iota
+	Closely           // ask every node for all that it knows
+	AnyCluster        // pay no regard to the pinned cluster id
+)
+
 // Look observes once and changes nothing. What could not be read is the observation's Fault.
-func (u *Usher) Look(ctx context.Context) *plan.Observation {
-	o, _ := u.look(ctx, false)
+func (u *Usher) Look(ctx context.Context, how Manner) *plan.Observation {
+	o, _ := u.look(ctx, how)
 	return o
 }
 
-// LookAround is Look without regard to the pinned cluster id.
-func (u *Usher) LookAround(ctx context.Context) *plan.Observation {
-	o, _ := u.look(ctx, true)
-	return o
-}
-
-func (u *Usher) look(ctx context.Context, anyCluster bool) (*plan.Observation, string) {
+func (u *Usher) look(ctx context.Context, how Manner) (*plan.Observation, string) {
 	rec, tag, loadErr := u.Store.Load(ctx)
 	cloud, err := u.describe(ctx, &rec, true)
-	cluster := rec.Cluster
-	if anyCluster {
-		cluster = 0
-	}
-	return u.observe(ctx, rec, cluster, cloud, errors.Join(loadErr, err)), tag
+	return u.observe(ctx, rec, how, cloud, errors.Join(loadErr, err)), tag
 }
 
 // describe reads AWS. Snapshots are listed on request, and always before a founding.
 func (u *Usher) describe(ctx context.Context, rec *plan.Record, snapshots bool) (plan.Cloud, error) {
-	var named []string
-	for _, b := range append(slices.Clip(rec.Members), plan.Binding{Instance: rec.Founder.Instance}) {
-		if b.Instance != "" {
-			named = append(named, b.Instance)
-		}
-	}
-	cloud, err := u.Cloud.Describe(ctx, named)
+	cloud, err := u.Cloud.Describe(ctx, rec.Named())
 	if err != nil || !snapshots && rec.Cluster != 0 {
 		return cloud, err
 	}
-	if cloud.Snapshots, err = u.Snapshots.List(ctx); err != nil && rec.Cluster != 0 {
+	if cloud.Bucket, err = u.Snapshots.List(ctx); err != nil && rec.Cluster != 0 {
 		u.Log.Warn("cannot list snapshots", "error", err) // no reason to hold up a hook
 		err = nil
 	}
@@ -53,16 +47,19 @@ func (u *Usher) describe(ctx context.Context, rec *plan.Record, snapshots bool) 
 }
 
 // observe asks etcd last, so that its answers are the freshest part of the picture.
-func (u *Usher) observe(ctx context.Context, rec plan.Record, cluster plan.ID, cloud plan.Cloud, fault error) *plan.Observation {
+func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud plan.Cloud, fault error) *plan.Observation {
 	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now()}
 	if fault != nil {
 		o.Fault = strings.ReplaceAll(fault.Error(), "\n", "; ")
 	} else {
-		var seeds []string
-		if rec.Cluster != 0 && rec.Endpoints != "" {
-			seeds = strings.Split(rec.Endpoints, ",")
+		q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
+		if how == AnyCluster {
+			q.Cluster = 0
 		}
-		o.Etcd = u.Etcd.Survey(ctx, cluster, cloud.Instances, seeds)
+		if rec.Cluster != 0 && rec.Endpoints != "" {
+			q.Seeds = strings.Split(rec.Endpoints, ",")
+		}
+		o.Etcd = u.Etcd.Survey(ctx, q)
 	}
 	o.Now = u.Clock.Now()
 	return o
@@ -70,8 +67,8 @@ func (u *Usher) observe(ctx context.Context, rec plan.Record, cluster plan.ID, c
 
 // Amend stores the record that change makes of a fresh observation. It needs no lease:
 // the holder's next write fails, and it goes on from the amended record.
-func (u *Usher) Amend(ctx context.Context, anyCluster bool, change func(*plan.Observation) (plan.Record, error)) error {
-	o, tag := u.look(ctx, anyCluster)
+func (u *Usher) Amend(ctx context.Context, how Manner, change func(*plan.Observation) (plan.Record, error)) error {
+	o, tag := u.look(ctx, how)
 	for range 8 {
 		if o.Fault != "" {
 			return errors.New(o.Fault)
@@ -91,8 +88,8 @@ func (u *Usher) Amend(ctx context.Context, anyCluster bool, change func(*plan.Ob
 			return err
 		}
 		if now := &o.Record; now.Cluster != seen.Cluster || now.Founder != seen.Founder || now.InFlight != seen.InFlight ||
-			now.Endpoints != seen.Endpoints || !slices.Equal(now.Members, seen.Members) || !now.Restore.Since.Equal(seen.Restore.Since) {
-			o, tag = u.look(ctx, anyCluster)
+			now.Endpoints != seen.Endpoints || !slices.Equal(now.Members, seen.Members) || now.Restore.ID != seen.Restore.ID {
+			o, tag = u.look(ctx, how)
 		}
 	}
 	return fmt.Errorf("%w each time; try again", record.ErrConflict)

@@ -13,8 +13,12 @@ import (
 const (
 	// cloudAge bounds how often a run polls AWS while it waits.
 	cloudAge = time.Second
+	// bucketAge is the same for the snapshots, which a person may save or delete meanwhile.
+	bucketAge = time.Minute
 	// linger bounds the wait for a listing that lags behind its event.
 	linger = 3 * time.Second
+	// watchEvery is how soon the end of a long step is noticed.
+	watchEvery = 250 * time.Millisecond
 	// troubleLimit bounds a run that cannot read AWS or write the record. The schedule tries again.
 	troubleLimit = 5 * time.Second
 )
@@ -23,14 +27,14 @@ const (
 type run struct {
 	*Usher
 	lease
-	wake    Wake
-	started time.Time
+	wake           Wake
+	started, until time.Time
+	task           *running
 
 	cloud     plan.Cloud
 	cloudErr  error
 	cloudAt   time.Time // zero when the next look must ask AWS
-	listed    bool      // whether the snapshots have been listed
-	saving    bool      // whether this run has begun one
+	listedAt  time.Time // when the snapshots were last listed
 	published string    // by this run, which a stale read must not undo
 
 	refused  map[plan.Key]plan.Refusal
@@ -44,9 +48,10 @@ type run struct {
 func (u *Usher) Run(ctx context.Context, wake Wake, until time.Time) error {
 	now := u.Clock.Now()
 	r := &run{
-		Usher: u, wake: wake, started: now, lastStep: now,
+		Usher: u, wake: wake, started: now, until: until, lastStep: now,
 		refused: map[plan.Key]plan.Refusal{}, beats: map[waitKey]beat{},
 	}
+	defer r.stopTask()
 	var err error
 	for healthy := now; ctx.Err() == nil && u.Clock.Now().Before(until); {
 		var done bool
@@ -87,7 +92,7 @@ func (r *run) turn(ctx context.Context) (done bool, err error) {
 	switch {
 	case d.Step.Kind != "":
 		return false, r.apply(ctx, o, &d)
-	case d.Poll > 0:
+	case d.Poll > 0 || r.task != nil:
 		return false, r.wait(ctx, &d)
 	case r.holding():
 		// A run that was woken just now has left the work to us, so look once more.
@@ -106,13 +111,17 @@ func (r *run) observeNow(ctx context.Context) (*plan.Observation, error) {
 	if !r.loaded {
 		err = r.load(ctx)
 	}
+	if err == nil {
+		err = r.watchTask(ctx)
+	}
 	if r.Clock.Now().Sub(r.cloudAt) >= cloudAge {
-		snapshots := r.cloud.Snapshots
-		r.cloud, r.cloudErr = r.describe(ctx, &r.rec, !r.listed || r.saving)
-		if r.cloud.Snapshots == nil {
-			r.cloud.Snapshots = snapshots
+		bucket, relist := r.cloud.Bucket, r.Clock.Now().Sub(r.listedAt) >= bucketAge
+		if r.cloud, r.cloudErr = r.describe(ctx, &r.rec, relist); !relist && !r.cloud.Bucket.Listed {
+			r.cloud.Bucket = bucket
 		}
-		r.cloudAt, r.listed = r.Clock.Now(), r.listed || r.cloudErr == nil
+		if r.cloudAt = r.Clock.Now(); relist && r.cloud.Bucket.Listed {
+			r.listedAt = r.cloudAt
+		}
 		if r.wake.listed(&r.cloud) {
 			r.wake.Notices = nil
 		}
@@ -125,10 +134,19 @@ func (r *run) observeNow(ctx context.Context) (*plan.Observation, error) {
 	}
 	r.markClosedHooks()
 	err = errors.Join(err, r.cloudErr)
-	o := r.observe(ctx, r.rec, r.rec.Cluster, r.cloud, err)
-	o.Refused = r.refused
+	o := r.observe(ctx, r.rec, Plainly, r.cloud, err)
+	o.Refused, o.Routine = r.refused, r.timeForRoutine()
 	return o, err
 }
+
+// timeForRoutine holds while half of the run's time is left. A run that an event woke does the event's work first.
+func (r *run) timeForRoutine() bool {
+	age := r.Clock.Now().Sub(r.started)
+	return age <= r.until.Sub(r.started)/2 && (r.wake.Scheduled || age >= time.Minute)
+}
+
+// relist has the next look read AWS and the bucket afresh.
+func (r *run) relist() { r.cloudAt, r.listedAt = time.Time{}, time.Time{} }
 
 // lingers waits a moment if the instance that woke us is yet to show in the listing.
 func (r *run) lingers(ctx context.Context) bool {
@@ -147,6 +165,9 @@ func (r *run) wait(ctx context.Context, d *plan.Decision) error {
 	}
 	r.logWaits(d)
 	pause := d.Poll
+	if r.task != nil && (pause == 0 || pause > watchEvery) {
+		pause = watchEvery
+	}
 	if pause < cloudAge {
 		pause = min(pause, 2*time.Millisecond+r.Clock.Now().Sub(r.lastStep)/20)
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 )
 
 // Adopt returns what the next decision would be if the running cluster were ours.
@@ -25,8 +24,15 @@ func Adopt(o *Observation) (Decision, error) {
 	}
 	next := *o
 	rec := o.Record.Clone()
-	rec.Cluster, rec.Founder, rec.Restore, rec.Retired = o.Etcd.Cluster, Founder{}, Restore{}, nil
-	rec.Dismantled, rec.DismantleUntil = time.Time{}, time.Time{}
+	if rec.Cluster != o.Etcd.Cluster {
+		rec.Generation, rec.Origin, rec.RevisionFloor = p.nextGeneration(), "", 0
+	}
+	if rec.Rehearsal.Failure == "" && (rec.Rehearsal.Open() || rec.Restore.Open()) {
+		rec.Rehearsal.Failure = "a person adopted the running cluster instead"
+	}
+	rec.Cluster, rec.Founder, rec.Restore, rec.Unstopped = o.Etcd.Cluster, Founder{}, Restore{}, nil
+	rec.Retired = without(rec.Retired, func(id ID) bool { return id == rec.Cluster })
+	rec.endDismantle()
 	var urls []string
 	for _, m := range o.Etcd.Members {
 		urls = append(urls, m.Endpoint)

@@ -60,14 +60,16 @@ func (p *planner) raiseAlarms() {
 		p.alarm(JoinStuck, fmt.Sprintf("%d joins in a row have failed", p.rec.FailedJoins))
 	}
 	p.warnOfExpiry("the CA's or the function's certificate", p.Cloud.CertificateExpires)
-	if newest, every := p.Cloud.Newest(), p.Policy.SnapshotEvery; every > 0 && p.rec.Cluster != 0 && p.rec.Dismantled.IsZero() {
-		switch {
-		case newest.Name != "" && p.Now.Sub(newest.Time) > 3*every:
-			p.alarm(SnapshotStale, "the newest snapshot is from "+newest.Time.Format(time.RFC3339))
-		case newest.Name == "" && !p.rec.SnapshotClaimed.IsZero() && p.Now.Sub(p.rec.SnapshotClaimed) > time.Minute:
-			p.alarm(SnapshotStale, "no snapshot has succeeded yet")
-		}
+	if due := p.rec.SnapshotDue; !due.IsZero() && p.Now.Sub(due) > 2*p.Policy.SnapshotEvery && p.Policy.SnapshotEvery > 0 {
+		p.alarm(SnapshotStale, "a snapshot has been due since "+due.UTC().Format(time.RFC3339)+", and none has succeeded")
 	}
+	if held := p.first(func(s *Seat) bool { return s.Voter() && s.Phase() == Leaving }); held != nil && desired == 0 && p.Voters > 1 && p.rec.Dismantled.IsZero() {
+		p.alarm(LastVoterHeld, fmt.Sprintf("the desired capacity is 0 and every voter is held; the hook of %s ends in %s", held.ID, p.hookLeft(held)))
+	}
+	for _, a := range p.etcdAlarms() {
+		p.alarm(EtcdAlarm, fmt.Sprintf("etcd has a %s alarm for member %s", a.Kind, a.Member))
+	}
+	p.noteBucket()
 	for _, g := range p.Cloud.Groups {
 		if g.Missing {
 			p.Notes = append(p.Notes, "group "+g.Name+" does not exist")
@@ -102,11 +104,28 @@ func (p *planner) seatAlarms(s *Seat) {
 		s.Waiting = "retained; release it with terminate-instance-in-auto-scaling-group"
 		p.alarm(InstanceRetained, s.ID+" is retained by its group")
 	}
-	if s.Status != nil && len(s.Status.Alarms) > 0 {
-		p.alarm(EtcdAlarm, strings.Join(s.Status.Alarms, "; "))
+	if s.Member != nil && p.rec.damage(s.Member.ID) != "" {
+		p.alarm(EtcdAlarm, fmt.Sprintf("the data of %s is damaged, so replace that instance: %s", s.Name(), p.rec.damage(s.Member.ID)))
+	}
+	if slices.Contains(p.rec.Unstopped, s.ID) && !p.cuttingOver() && s.Waiting == "" {
+		s.Waiting = "it has the generation before the restore, and is stopped if it answers again"
 	}
 	if !s.Answer.CertExpires.IsZero() {
 		p.warnOfExpiry("the certificate of "+s.ID, s.Answer.CertExpires)
+	}
+}
+
+// noteBucket reports what lies among the snapshots and is of no use.
+func (p *planner) noteBucket() {
+	b := &p.Cloud.Bucket
+	if !b.Listed && p.Fault == "" {
+		p.Notes = append(p.Notes, "the snapshots cannot be listed; `usher snapshot list` shows why")
+	}
+	if len(b.Strays) > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("%d files among the snapshots are not snapshots, and are ignored: %s", len(b.Strays), strings.Join(b.Strays[:min(3, len(b.Strays))], ", ")))
+	}
+	if s := p.freshest(func(s Snapshot) bool { return p.rec.Doubt(s, p.Now) != "" }); s.Name != "" {
+		p.Notes = append(p.Notes, "a restore will not choose "+s.Name+": "+p.rec.Doubt(s, p.Now))
 	}
 }
 

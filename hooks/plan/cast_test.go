@@ -3,6 +3,7 @@ package plan_test
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,18 +15,24 @@ const ourCluster, committed = 0xc1, 1000
 
 // cast is the state of a story.
 type cast struct {
-	now       time.Time
-	policy    plan.Policy
-	group     plan.Group
-	cloud     plan.Cloud
-	record    plan.Record
-	machines  []*machine
-	leader    *machine
-	cluster   plan.ID
-	lastID    plan.ID
-	etcdAlarm []string
-	fault     string
-	refused   map[plan.Key]plan.Refusal
+	now                   time.Time
+	policy                plan.Policy
+	group                 plan.Group
+	cloud                 plan.Cloud
+	record                plan.Record
+	machines              []*machine
+	oldRecord             plan.Record
+	badSnapshot, electing bool
+	saved                 int
+	leader                *machine
+	cluster               plan.ID
+	lastID                plan.ID
+	etcdAlarm             []plan.MemberAlarm
+	revision              int64
+	routine               bool
+	assumed               []string
+	fault                 string
+	refused               map[plan.Key]plan.Refusal
 }
 
 type machine struct {
@@ -40,7 +47,10 @@ type machine struct {
 	behind           uint64
 	foreign, outside bool
 	isolated, denied bool
-	noEtcdutl        bool
+	etcdutl          string
+	rehearsal        ticket.Rehearsal
+	// badPage fails a snapshot of it, and smallDisk a rehearsal on it.
+	badPage, smallDisk bool
 }
 
 func (m *machine) endpoint() string { return plan.URL("https", m.addr, ticket.ClientPort) }
@@ -48,10 +58,10 @@ func (m *machine) endpoint() string { return plan.URL("https", m.addr, ticket.Cl
 func newCast() *cast {
 	hook := plan.Hook{Heartbeat: 5 * time.Minute, Limit: 500 * time.Minute}
 	return &cast{
-		now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), cluster: ourCluster,
-		policy: plan.Policy{Cluster: "c", Scheme: "https", JoinTimeout: 10 * time.Minute, HealAfter: 10 * time.Minute, LaunchWait: 5 * time.Minute},
+		now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC), cluster: ourCluster, revision: committed,
+		policy: plan.Policy{Cluster: "c", Scheme: "https", JoinTimeout: 10 * time.Minute, HealAfter: 10 * time.Minute, LaunchWait: 5 * time.Minute, SnapshotKeep: 1},
 		group:  plan.Group{Desired: 3, Launch: hook, Terminate: hook},
-		cloud:  plan.Cloud{Snapshots: []plan.Snapshot{}},
+		cloud:  plan.Cloud{Bucket: plan.Bucket{Listed: true}},
 	}
 }
 
@@ -60,7 +70,7 @@ func (c *cast) machine(name string) *machine {
 		return c.machines[i]
 	}
 	addr := netip.AddrFrom4([4]byte{127, 0, 0, name[0]})
-	m := &machine{Instance: plan.Instance{ID: name, Power: plan.Running, Addrs: []netip.Addr{addr}}, addr: addr, version: "3.6.18"}
+	m := &machine{Instance: plan.Instance{ID: name, Power: plan.Running, Addrs: []netip.Addr{addr}}, addr: addr, version: "3.6.18", etcdutl: "3.6.18"}
 	c.machines = append(c.machines, m)
 	return m
 }
@@ -87,6 +97,7 @@ func (c *cast) found(names []string) {
 		m.learner, m.Lifecycle, urls = false, "InService", append(urls, m.endpoint())
 		c.record.Members = append(c.record.Members, plan.Binding{Member: m.member, Instance: name})
 	}
+	c.record.Generation = 1
 	c.leader, c.group.Desired, c.record.Cluster = c.machines[0], len(names), ourCluster
 	c.record.Endpoints, c.cloud.Endpoints = strings.Join(urls, ","), strings.Join(urls, ",")
 }
@@ -109,7 +120,14 @@ var machineVerbs = map[string]func(*cast, *machine){
 	"is retained":                     state("Terminating:Retained"),
 	"is ready":                        func(_ *cast, m *machine) { m.node, m.cluster = ticket.Waiting, 0 },
 	"loses its disk":                  func(_ *cast, m *machine) { m.node, m.cluster = ticket.Waiting, 0 },
-	"has no etcdutl":                  func(_ *cast, m *machine) { m.noEtcdutl = true },
+	"has no etcdutl":                  func(_ *cast, m *machine) { m.etcdutl = "" },
+	"has an old etcdutl":              func(_ *cast, m *machine) { m.etcdutl = "3.5.9" },
+	"has a bad page":                  func(_ *cast, m *machine) { m.badPage = true },
+	"has a small disk":                func(_ *cast, m *machine) { m.smallDisk = true },
+	"loses what it staged":            func(_ *cast, m *machine) { m.rehearsal = ticket.Rehearsal{} },
+	"is detached":                     state(""),
+	"is named by CORRUPT":             func(c *cast, m *machine) { c.etcdAlarm = []plan.MemberAlarm{{Member: m.member, Kind: plan.Corrupt}} },
+	"is assumed stopped":              func(c *cast, m *machine) { c.assumed = append(c.assumed, m.ID) },
 	"has an etcd that does not serve": func(_ *cast, m *machine) { m.node, m.cluster = ticket.Running, 0 },
 	"has foreign data":                func(_ *cast, m *machine) { m.foreign = true },
 	"starts":                          (*cast).start,
@@ -154,22 +172,28 @@ var clusterVerbs = map[string]func(*cast){
 	"the group is missing":             func(c *cast) { c.group.Missing = true },
 	"a launch fails":                   func(c *cast) { c.group.LaunchFailed = c.now },
 	"the record is lost":               func(c *cast) { c.record = plan.Record{} },
-	"etcd finds corruption":            func(c *cast) { c.etcdAlarm = []string{"memberID:1 alarm:CORRUPT"} },
+	"etcd finds corruption":            func(c *cast) { c.etcdAlarm = []plan.MemberAlarm{{Kind: plan.Corrupt}} },
+	"the alarm is disarmed":            func(c *cast) { c.etcdAlarm = nil },
+	"clients write":                    func(c *cast) { c.revision++ },
+	"nothing was ever written":         func(c *cast) { c.revision = 1 },
+	"snapshots are hourly":             func(c *cast) { c.policy.SnapshotEvery, c.routine = time.Hour, true },
+	"snapshots are every minute":       func(c *cast) { c.policy.SnapshotEvery, c.routine = time.Minute, true },
+	"the snapshot is bad":              func(c *cast) { c.badSnapshot = true },
+	"a file has next year's name":      func(c *cast) { c.store(plan.Snapshot{Time: c.now.AddDate(1, 0, 0), Revision: 5000}) },
+	"there is a released snapshot":     func(c *cast) { c.store(plan.Snapshot{Time: c.now, Revision: c.revision}) },
+	"the record is copied":             func(c *cast) { c.oldRecord = c.record.Clone() },
+	"the copy is put back":             func(c *cast) { c.record = c.oldRecord.Clone() },
+	"the lead is lost":                 func(c *cast) { c.electing = true },
 	"the endpoints are hand-edited":    func(c *cast) { c.cloud.Endpoints = "https://elsewhere:2379" },
-	"the snapshots cannot be listed":   func(c *cast) { c.cloud.Snapshots = nil },
-	"there is a snapshot":              func(c *cast) { c.apply(plan.Step{Key: plan.Key{Kind: plan.SaveSnapshot}}) },
-	"a person dismantles it":           func(c *cast) { c.record.PermitDismantle(c.now) },
-	"a person restores it": func(c *cast) {
-		c.record = plan.BeginRestore(c.observe(), plan.Snapshot{Name: "s"}, 0)
-		c.cluster++
-		for _, m := range c.machines {
-			m.member = 0
-		}
+	"the snapshots cannot be listed":   func(c *cast) { c.cloud.Bucket = plan.Bucket{} },
+	"there is a snapshot": func(c *cast) {
+		c.store(plan.Snapshot{Time: c.now, Revision: c.revision, Checked: true, Kept: true, Cluster: c.cluster, Generation: c.record.Generation})
 	},
+	"a person dismantles it": func(c *cast) { c.record.PermitDismantle(c.now) },
 }
 
 func (c *cast) observe() *plan.Observation {
-	o := &plan.Observation{Now: c.now, Asked: c.now, Policy: c.policy, Record: c.record, Cloud: c.cloud, Fault: c.fault, Refused: c.refused}
+	o := &plan.Observation{Now: c.now, Asked: c.now, Policy: c.policy, Record: c.record, Cloud: c.cloud, Fault: c.fault, Refused: c.refused, Routine: c.routine}
 	o.Cloud.Groups, o.Etcd = []plan.Group{c.group}, plan.Survey{Mark: committed, Answers: map[string]plan.Answer{}}
 	var voters, up int
 	for _, m := range c.machines {
@@ -182,12 +206,12 @@ func (c *cast) observe() *plan.Observation {
 	for _, m := range c.machines {
 		a := plan.Answer{Denied: m.denied}
 		if m.node != "" && !c.policy.SelfJoining {
-			a.Node = &ticket.Hello{Cluster: "c", Instance: m.ID, Version: m.version, State: m.node, ForeignData: m.foreign, CanRestore: !m.noEtcdutl}
+			a.Node = &ticket.Hello{Cluster: "c", Instance: m.ID, Version: m.version, State: m.node, ForeignData: m.foreign, Etcdutl: m.etcdutl, Rehearsal: m.rehearsal}
 		}
 		if m.cluster != 0 {
 			a.Etcd = &plan.Status{
 				Cluster: m.cluster, Member: m.member, Version: m.version, Applied: committed - m.behind, Alarms: c.etcdAlarm,
-				Revision: int64(committed - m.behind), Linearizable: up > voters/2 && !m.learner && !m.isolated,
+				Revision: max(1, c.revision-int64(m.behind)), AuthRevision: 1, Linearizable: up > voters/2 && !c.electing && !m.learner && !m.isolated,
 			}
 			if c.leader != nil {
 				a.Etcd.Leader = c.leader.member
@@ -197,7 +221,7 @@ func (c *cast) observe() *plan.Observation {
 			}
 		}
 		if m.cluster == c.cluster && !m.learner {
-			o.Etcd.Cluster, o.Etcd.Confirmed = c.cluster, up > voters/2
+			o.Etcd.Cluster, o.Etcd.Confirmed = c.cluster, up > voters/2 && !c.electing
 		}
 		if !m.outside {
 			o.Cloud.Instances = append(o.Cloud.Instances, m.Instance)
@@ -227,12 +251,21 @@ func (c *cast) apply(s plan.Step) {
 	case plan.Publish:
 		c.cloud.Endpoints = s.Endpoints
 		return
-	case plan.SaveSnapshot:
-		c.cloud.Snapshots = append(c.cloud.Snapshots, plan.Snapshot{Name: "s", Time: c.now, Revision: committed})
+	case plan.SaveSnapshot, plan.Rehearse:
+		_ = c.record.EndTask(s, c.run(s)) // what follows shows whether it failed
+		return
+	case plan.Prune:
+		c.cloud.Bucket.Snapshots = slices.DeleteFunc(c.cloud.Bucket.Snapshots, func(o plan.Snapshot) bool { return o.Name == s.Snapshot.Name })
 		return
 	}
 	switch m := c.machine(s.Instance); s.Kind {
-	case plan.Found, plan.Revive:
+	case plan.Revive:
+		for _, old := range c.machines {
+			old.member = 0
+		}
+		c.cluster, c.revision, m.rehearsal.Staged = plan.ID(m.rehearsal.Cluster), m.rehearsal.Revision, false
+		m.member, m.learner, m.node, c.leader = plan.ID(m.rehearsal.Member), false, ticket.Running, m
+	case plan.Found:
 		c.add(m)
 		m.learner, m.node, c.leader = false, ticket.Running, m
 	case plan.Admit:
@@ -256,4 +289,32 @@ func (c *cast) apply(s plan.Step) {
 		}
 		m.Lifecycle = next
 	}
+}
+
+// store names snapshots s1, s2 and so on.
+func (c *cast) store(snap plan.Snapshot) plan.Snapshot {
+	c.saved++
+	snap.Name = "s" + strconv.Itoa(c.saved)
+	c.cloud.Bucket.Snapshots = append(c.cloud.Bucket.Snapshots, snap)
+	return snap
+}
+
+func (c *cast) run(s plan.Step) plan.Outcome {
+	m, snap := c.machine(s.Instance), s.Snapshot
+	switch {
+	case s.Kind == plan.Rehearse:
+		m.rehearsal = ticket.Rehearsal{Token: s.Ticket.Token, Ended: true, BadSnapshot: c.badSnapshot}
+		if c.badSnapshot || m.smallDisk {
+			m.rehearsal.Problem = "it does not load"
+		} else {
+			c.lastID++
+			m.rehearsal.Cluster, m.rehearsal.Member = uint64(c.cluster+1), uint64(c.lastID)
+			m.rehearsal.Revision, m.rehearsal.Staged = s.Ticket.RevisionFloor, s.Ticket.Stage
+		}
+		return plan.Outcome{Rehearsal: m.rehearsal}
+	case m.badPage:
+		return plan.Outcome{Err: plan.ErrDamaged}
+	}
+	snap.Time, snap.Checked = c.now, true
+	return plan.Outcome{Snapshot: c.store(snap)}
 }

@@ -17,6 +17,9 @@ func (p *planner) loadClock(s *Seat) {
 		s.Clock = c
 		return
 	}
+	if s.Phase() == Serving && p.Now.Sub(c.Seen) > forgetAfter+p.Policy.HealAfter { // from an old record: nobody was timing it
+		c.Stuck = time.Time{}
+	}
 	phase := s.Phase()
 	if c.Lifecycle != s.Lifecycle {
 		c.Lifecycle, c.Since, c.Stuck = s.Lifecycle, p.Now, time.Time{}
@@ -82,8 +85,7 @@ func (p *planner) runClocks() {
 			p.giveUp(s, "it died while joining")
 			continue
 		}
-		// Nobody can tell how long a restore should take, unless one has failed already.
-		if len(s.Addrs) == 0 || s.nodeIs(ticket.Restoring) && s.Node.Problem == "" {
+		if len(s.Addrs) == 0 {
 			p.pauseClock(s)
 			continue
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"etcd-usher/internal/ticket"
 )
@@ -38,7 +37,8 @@ func (p *planner) found() {
 		return
 	}
 	if s := p.chooseFounder(); s != nil {
-		p.offer(s, s.ticket(Found, "it is the first instance of a new cluster", p.founderTicket(ticket.Found, s)))
+		p.offer(s, s.ticket(Found, "it is the first instance of a new cluster",
+			ticket.Ticket{Kind: ticket.Found, Members: s.ID + "=" + p.peerURL(s), Token: p.rec.Founder.Token}))
 	}
 }
 
@@ -70,17 +70,11 @@ func (p *planner) chooseFounder() *Seat {
 	ready := func(s *Seat) bool { return s.wantsIn() && p.unfit(s) == "" }
 	if p.rec.Founder.Instance == "" {
 		if founder = p.first(ready); founder != nil {
-			p.rec.Founder = Founder{founder.ID, "usher-" + strconv.FormatInt(p.Now.UnixNano(), 36)}
+			p.rec.Founder = p.newFounder(founder)
 		}
 	}
 	for _, s := range p.Seats {
-		switch {
-		case s.nodeIs(ticket.Restoring):
-			if s.Waiting = "restoring " + p.rec.Restore.Snapshot; s.Node.Problem != "" {
-				s.Waiting += " again, after: " + s.Node.Problem
-			}
-			p.poll(pollEtcd)
-		case s.wantsIn() && s.Waiting == "":
+		if s.wantsIn() && s.Waiting == "" {
 			s.Waiting = cmp.Or(s.Unknown, "waiting for the cluster to be founded")
 		}
 	}
@@ -90,14 +84,24 @@ func (p *planner) chooseFounder() *Seat {
 	return founder
 }
 
-func (p *planner) founderTicket(kind ticket.Kind, s *Seat) ticket.Ticket {
-	return ticket.Ticket{Kind: kind, Members: s.ID + "=" + p.peerURL(s), Token: p.rec.Founder.Token}
-}
-
 // pin fixes the cluster's id and goes on as for any cluster.
 func (p *planner) pin(cluster ID) {
-	p.rec.Cluster, p.rec.Founder, p.rec.Restore = cluster, Founder{}, Restore{}
+	p.rec.Cluster, p.rec.Founder, p.rec.Generation = cluster, Founder{}, p.nextGeneration()
 	p.storeClocks()
 	p.seat()
 	p.maintain()
+}
+
+// distrustFounding forgets a founding that the published endpoints show to be over. The record is then
+// an old one, and its founder and its newborn instances may have data by now.
+func (p *planner) distrustFounding() {
+	if p.rec.Cluster != 0 || p.Fault != "" || p.rec.Endpoints == p.Cloud.Endpoints {
+		return
+	}
+	p.rec.Endpoints, p.rec.Founder = p.Cloud.Endpoints, Founder{}
+	p.rec.endDismantle()
+	for id, c := range p.rec.Clocks {
+		c.Newborn = false
+		p.rec.Clocks[id] = c
+	}
 }

@@ -35,6 +35,8 @@ func (p *planner) advanceJoins() {
 			s.Waiting = "it cannot add its member while a voter is unhealthy"
 		case p.corrupt():
 			s.Waiting = corruptReason
+		case p.leader() != nil && p.damaged(p.leader()):
+			s.Waiting = "the leader's data is damaged, and a new member would copy it"
 		default:
 			step := s.step(Admit, "it is ready and the learner slot is free").via(p.elder(nil))
 			step.PeerURL = p.peerURL(s)
@@ -80,9 +82,6 @@ func (p *planner) unfit(s *Seat) string {
 	case n.State != ticket.Waiting:
 		return "it runs etcd on data that belongs to no member"
 	}
-	if p.rec.Restore.Snapshot != "" && !s.Node.CanRestore {
-		return "it has no etcdutl to restore with"
-	}
 	var running []string
 	for _, o := range p.Seats {
 		if o.Status != nil {
@@ -109,12 +108,6 @@ func (p *planner) memberList(joiner *Seat) string {
 }
 
 func (p *planner) peerURL(s *Seat) string { return URL(p.Policy.Scheme, s.Addrs[0], ticket.PeerPort) }
-
-func (p *planner) corrupt() bool {
-	return p.first(func(s *Seat) bool {
-		return s.Status != nil && slices.ContainsFunc(s.Status.Alarms, func(a string) bool { return strings.Contains(a, "CORRUPT") })
-	}) != nil
-}
 
 // clearLearners frees the slot of a learner that will never be a voter. That never costs quorum.
 func (p *planner) clearLearners() {
@@ -145,11 +138,11 @@ func (p *planner) resetLeftovers() {
 		if s.Member != nil {
 			continue
 		}
-		old := p.retired(s.Answer.Etcd)
+		old := p.retired(s.Answer.Etcd) || s.Answer.Etcd == nil && s.Node != nil && slices.Contains(p.rec.Unstopped, s.ID)
 		switch {
 		case s.nodeIs(ticket.Running) && (old || s.wantsIn() && !p.addressTaken(s)):
 			p.offer(s, s.ticket(Reset, "its data belongs to no member of this cluster", ticket.Ticket{Kind: ticket.Reset}))
-		case old:
+		case p.retired(s.Answer.Etcd):
 			p.alarm(Blocked, s.ID+" still serves the generation before the restore; stop its etcd")
 		}
 	}

@@ -55,6 +55,9 @@ func (p *planner) mayLeave(s *Seat) (release, hold string) {
 	if s.Phase() != Leaving {
 		return "", ""
 	}
+	if p.Cloud.Desired() == 0 && !p.lastVoter(s) {
+		return "", "every voter is held at a desired capacity of 0; raise it, or run `usher dismantle`"
+	}
 	if p.lastVoter(s) {
 		return "", "it is the last voter and holds the only copy of the data; raise the desired capacity, or run `usher dismantle`"
 	}
@@ -67,6 +70,10 @@ func (p *planner) mayLeave(s *Seat) (release, hold string) {
 	if end := s.Clock.Since.Add(p.Policy.DrainWait); !s.Drained && p.Now.Before(end) && !p.lastChance(s) {
 		s.Deadline = end
 		return "", "waiting for the node to drain and be tagged " + DrainedTag
+	}
+	if source := p.snapshotSource(); p.Voters <= 3 && source != nil && p.revision(source) > unwritten && !p.lastChance(s) &&
+		!p.saveSince(s.Clock.Since, "the cluster is about to have fewer than three voters") {
+		return "", "waiting for a snapshot, since fewer than three voters would remain"
 	}
 	if s.Leader && p.successor() == nil {
 		p.poll(pollEtcd)
@@ -151,7 +158,27 @@ func (p *planner) release(s *Seat, reason string) {
 		p.offer(s, s.step(Abandon, "the group retains it, since its disk holds data from before the restore"))
 		return
 	}
+	if p.holdsSetAsideData(s) {
+		// The group may launch nothing while the hook is open, and then the new generation could never be whole.
+		switch {
+		case !p.groupIsQuiet(s) && !p.lastChance(s):
+			s.Waiting = "its disk holds data from before the restore, so it stays until the new generation is whole"
+			return
+		case p.Cloud.Group(s.Group).Retains:
+			p.offer(s, s.step(Abandon, "the group retains it, since its disk holds data from before the restore"))
+			return
+		}
+	}
 	p.offer(s, s.step(Continue, reason))
+}
+
+// moveLeadOffDamage keeps new members from copying bad data: a learner is given the leader's file.
+func (p *planner) moveLeadOffDamage() {
+	if s, to := p.leader(), p.successor(); s != nil && to != nil && p.damaged(s) {
+		step := s.step(HandOver, fmt.Sprintf("the leader's data is damaged, and that of %s is not", to.Name())).via(s)
+		step.Member = to.Member.ID
+		p.offer(s, step)
+	}
 }
 
 // heal has the group replace an instance in service that nobody has reached for a long time.

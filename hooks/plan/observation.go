@@ -21,6 +21,8 @@ type Observation struct {
 	Fault string
 	// Refused holds the steps that have just failed, so that others get their turn.
 	Refused map[Key]Refusal
+	// Routine is set in a run that has the time for scheduled snapshots and pruning.
+	Routine bool
 }
 
 // Refusal is why a step failed and when to try it again.
@@ -39,6 +41,7 @@ type Policy struct {
 	LaunchWait    time.Duration
 	DrainWait     time.Duration
 	SnapshotEvery time.Duration
+	SnapshotKeep  int
 }
 
 // Cloud is what AWS says.
@@ -47,8 +50,8 @@ type Cloud struct {
 	// Instances holds the groups' instances and those that the record names, sorted by id.
 	Instances []Instance
 	Paused    bool
-	Endpoints string     // as published
-	Snapshots []Snapshot // oldest first
+	Endpoints string // as published
+	Bucket    Bucket
 	// CertificateExpires is the first end of a certificate that only a person can renew.
 	CertificateExpires time.Time
 }
@@ -114,7 +117,7 @@ type Snapshot struct {
 	// Problem says why a restore does not choose it unless it is named. The record knows that, not the bucket.
 	Problem string `json:"problem,omitempty"`
 	// Tag is the object's ETag, which tells it from a later file of the same name.
-	Tag string `json:"-"`
+	Tag string `json:"etag,omitempty"`
 }
 
 // Imported is the Source of a snapshot that a person brought.
@@ -123,10 +126,10 @@ const Imported = "import"
 // Bucket is what lies in the cluster's folder of snapshots.
 type Bucket struct {
 	// Listed is unset when the folder could not be read.
-	Listed    bool
-	Snapshots []Snapshot // oldest first
+	Listed    bool       `json:"listed"`
+	Snapshots []Snapshot `json:"snapshots"` // oldest first
 	// Strays names the files that are no snapshot. They are reported, and never restored or pruned.
-	Strays []string
+	Strays []string `json:"strays,omitempty"`
 }
 
 // Survey is what etcd and the nodes say.
@@ -180,9 +183,31 @@ type Status struct {
 	Version                 string
 	Applied                 uint64
 	Revision, Size          int64
-	Alarms                  []string
+	Alarms                  []MemberAlarm
+	// AuthRevision counts changes to users and roles. It is asked only of a leaving member with no keys.
+	AuthRevision uint64
 	// Linearizable is set when it has just served a read that needed a quorum.
 	Linearizable bool
+}
+
+// MemberAlarm is one of etcd's own alarms. Member is zero when etcd cannot tell which is at fault.
+type MemberAlarm struct {
+	Member ID
+	Kind   string
+}
+
+// Corrupt is the Kind of the alarm for members whose data differs.
+const Corrupt = "CORRUPT"
+
+// Question says whom a survey asks.
+type Question struct {
+	// Cluster is the one whose member list is wanted. Zero takes any.
+	Cluster   ID
+	Instances []Instance
+	// Seeds are endpoints to try if no instance gives a list.
+	Seeds []string
+	// EveryNode also asks the nodes whose etcd answers, and for all that they know. That costs each a few milliseconds.
+	EveryNode bool
 }
 
 // ID is a member's or a cluster's id. It is written in hex, as etcdctl shows it.
@@ -203,14 +228,6 @@ func (id *ID) UnmarshalText(text []byte) error {
 // URL is the address of one of etcd's ports on a machine.
 func URL(scheme string, addr netip.Addr, port uint16) string {
 	return scheme + "://" + netip.AddrPortFrom(addr, port).String()
-}
-
-// Newest returns the last snapshot, or the zero value.
-func (c *Cloud) Newest() Snapshot {
-	if len(c.Snapshots) == 0 {
-		return Snapshot{}
-	}
-	return c.Snapshots[len(c.Snapshots)-1]
 }
 
 // Group returns the named group, or the zero value.

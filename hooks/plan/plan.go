@@ -28,6 +28,8 @@ type Decision struct {
 
 	Quorum          bool
 	Voters, Healthy int
+	// NewestSnapshot is when the latest good snapshot of this generation was begun.
+	NewestSnapshot time.Time
 }
 
 const (
@@ -53,7 +55,11 @@ func Next(o *Observation) Decision {
 			p.pauseClock(s)
 		}
 	}
+	p.rehearse()
 	p.saveBeforeLimit()
+	p.saveOnSchedule()
+	p.prune()
+	p.NewestSnapshot = p.newestSnapshot()
 	p.raiseAlarms()
 	p.storeClocks()
 	p.RecordChanged = p.rec.differs(&o.Record)
@@ -64,7 +70,13 @@ func newPlanner(o *Observation) *planner {
 	p := &planner{Observation: o}
 	p.Decision.Record = o.Record.Clone()
 	p.rec = &p.Decision.Record
+	if p.rec.distrustDates(o.Now) {
+		p.rec.note(Key{Kind: repaired}, "the record had dates in the future, and they are ignored", o.Now)
+	}
+	p.distrustFounding()
 	p.seat()
+	p.noteStopped()
+	p.noteDamage()
 	return p
 }
 
@@ -74,10 +86,11 @@ func (p *planner) decide() {
 		p.block(Blocked, p.Fault)
 	case p.Cloud.Paused:
 		p.block(Blocked, "paused; run `usher resume`")
+	case p.cuttingOver():
+		p.cutOver()
 	case p.dismantling():
 		p.dismantle()
-	case p.rec.Restore.Snapshot != "":
-		p.restore()
+	case p.startFounder():
 	case p.rec.Cluster == 0:
 		p.found()
 	default:
@@ -115,6 +128,8 @@ func (p *planner) maintain() {
 	}
 	p.resetLeftovers()
 	p.heal()
+	p.moveLeadOffDamage()
+	p.finishRestore()
 }
 
 // offer proposes a step for a seat. The first one offered that can be taken is chosen.
@@ -124,6 +139,8 @@ func (p *planner) offer(s *Seat, step Step) {
 		reason = refusal.Reason
 	} else if p.earlierChangeMayLand(step) {
 		reason = p.undecided()
+	} else if step.Kind.Long() && p.rec.Running.Kind != "" {
+		reason = "waiting for the " + string(p.rec.Running.Kind) + " of " + p.rec.Running.Instance + " to end"
 	} else if p.Step.Kind == "" {
 		p.Step = step
 	}
@@ -132,7 +149,11 @@ func (p *planner) offer(s *Seat, step Step) {
 	} else {
 		p.Notes = append(p.Notes, reason)
 	}
-	p.poll(pollEtcd)
+	if step.Kind.Long() {
+		p.poll(pollSlow)
+	} else {
+		p.poll(pollEtcd)
+	}
 }
 
 func (p *planner) undecided() string {

@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"net/netip"
+	"reflect"
 	"slices"
 	"time"
 )
@@ -14,6 +15,9 @@ type Record struct {
 	Lease  Lease  `json:"lease,omitzero"`
 
 	Cluster ID `json:"cluster,omitzero"` // pinned once the founder answers
+	// Generation counts up with each restore or adoption. Origin is the snapshot that this one was restored from.
+	Generation int    `json:"generation,omitempty"`
+	Origin     string `json:"origin,omitempty"`
 	// Retired holds the ids of the generations that a restore ended.
 	Retired []ID    `json:"retired,omitempty"`
 	Founder Founder `json:"founder,omitzero"`
@@ -23,6 +27,7 @@ type Record struct {
 
 	// InFlight is a step whose outcome is not known.
 	InFlight Attempt `json:"inFlight,omitzero"`
+	Running  Task    `json:"running,omitzero"`
 	// Endpoints is the list last published, or being published while Publishing is set.
 	Endpoints  string `json:"endpoints,omitempty"`
 	Publishing bool   `json:"publishing,omitempty"`
@@ -33,11 +38,22 @@ type Record struct {
 
 	DismantleUntil time.Time `json:"dismantleUntil,omitzero"`
 	Dismantled     time.Time `json:"dismantled,omitzero"`
-	Restore        Restore   `json:"restore,omitzero"`
+	// Blank is set while the cluster being dismantled has never taken a write.
+	Blank     bool      `json:"blank,omitempty"`
+	LastWrite LastWrite `json:"lastWrite,omitzero"`
+
+	Rehearsal Rehearsal `json:"rehearsal,omitzero"`
+	Restore   Restore   `json:"restore,omitzero"`
+	// Unstopped holds the instances, in a group or not, that may still run a generation which a restore ends or ended.
+	Unstopped []string `json:"unstopped,omitempty"`
 	// RevisionFloor is where the last restore started counting.
 	RevisionFloor int64 `json:"revisionFloor,omitempty"`
-	// SnapshotClaimed keeps two runs from taking the same scheduled snapshot.
-	SnapshotClaimed time.Time `json:"snapshotClaimed,omitzero"`
+
+	// SnapshotClaimed is when a scheduled snapshot was last begun, and SnapshotDue since when one has been wanting.
+	SnapshotClaimed time.Time   `json:"snapshotClaimed,omitzero"`
+	SnapshotDue     time.Time   `json:"snapshotDue,omitzero"`
+	Rejected        []Rejection `json:"rejected,omitempty"`
+	Damaged         []Damage    `json:"damaged,omitempty"`
 
 	History []Entry `json:"history,omitempty"`
 	// Failed is the last step that failed, so that `usher status` can say why it is not done.
@@ -78,6 +94,19 @@ type Clock struct {
 	Keep bool `json:"keep,omitempty"`
 }
 
+// Rejection is a snapshot that failed a rehearsal through its own fault.
+type Rejection struct {
+	Snapshot string `json:"snapshot"`
+	Tag      string `json:"etag"`
+	Reason   string `json:"reason"`
+}
+
+// Damage is a member whose data is known to be bad.
+type Damage struct {
+	Member ID     `json:"member"`
+	Reason string `json:"reason"`
+}
+
 // Attempt is a step and when it was begun.
 type Attempt struct {
 	Key
@@ -93,7 +122,7 @@ type Entry struct {
 const historyLength = 20
 
 // Clone returns a copy that can be changed freely.
-// History and Retired are shared, since they are replaced and never changed in place.
+// The other lists are shared, since they are replaced and never changed in place.
 func (r Record) Clone() Record {
 	r.Members = slices.Clone(r.Members)
 	r.Clocks = maps.Clone(r.Clocks)
@@ -102,6 +131,10 @@ func (r Record) Clone() Record {
 
 // Begin notes a step that is about to be taken.
 func (r *Record) Begin(s Step, now time.Time) {
+	if s.Kind.Long() {
+		r.beginTask(s, now)
+		return
+	}
 	// Other steps must not hide a membership change that may still land.
 	if s.Kind.ChangesMembers() || !r.InFlight.Kind.ChangesMembers() {
 		r.InFlight = Attempt{Key: s.Key, At: now}
@@ -120,7 +153,9 @@ func (r *Record) Finish(s Step, now time.Time) {
 	if s.Kind == Publish {
 		r.Publishing = false
 	}
-	r.note(s.Key, s.Reason, now)
+	if !s.Routine() {
+		r.note(s.Key, s.Reason, now)
+	}
 }
 
 func (r *Record) note(key Key, reason string, now time.Time) {
@@ -130,8 +165,9 @@ func (r *Record) note(key Key, reason string, now time.Time) {
 
 // differs reports whether r holds something that old lacks and that is worth a write.
 func (r *Record) differs(old *Record) bool {
-	if r.Cluster != old.Cluster || r.Founder != old.Founder || r.InFlight != old.InFlight ||
-		!r.Dismantled.Equal(old.Dismantled) || !slices.Equal(r.Members, old.Members) {
+	// These two move at every look, and go along with whatever is written next.
+	rest := *r
+	if rest.Clocks, rest.LastLaunch = old.Clocks, old.LastLaunch; !reflect.DeepEqual(&rest, old) {
 		return true
 	}
 	for id, was := range old.Clocks {
@@ -149,4 +185,43 @@ func (r *Record) differs(old *Record) bool {
 		}
 	}
 	return false
+}
+
+// Named lists the instances that the record has business with, which no group may list any more.
+func (r *Record) Named() []string {
+	named := slices.Clone(r.Unstopped)
+	for _, b := range append(slices.Clip(r.Members), Binding{Instance: r.Founder.Instance}, r.Restore.Last) {
+		if b.Instance != "" {
+			named = append(named, b.Instance)
+		}
+	}
+	return named
+}
+
+// distrustDates drops times that only an edit or a wrong clock could have written, since each would put
+// something off for as long as it lies ahead. It reports whether there were any.
+func (r *Record) distrustDates(now time.Time) (found bool) {
+	pull := func(t *time.Time, latest, instead time.Time) {
+		if t.After(latest.Add(clockSkew)) {
+			*t, found = instead, true
+		}
+	}
+	for _, t := range []*time.Time{&r.InFlight.At, &r.LastLaunch, &r.LastFailure, &r.LastWrite.Seen, &r.Rehearsal.Progress, &r.Restore.Since, &r.SnapshotDue} {
+		pull(t, now, now)
+	}
+	pull(&r.SnapshotClaimed, now, time.Time{})
+	pull(&r.Dismantled, now, time.Time{})
+	pull(&r.DismantleUntil, now.Add(DismantleWindow), time.Time{})
+	for id, c := range r.Clocks {
+		if c.Since.After(now.Add(clockSkew)) || c.Stuck.After(now.Add(clockSkew)) {
+			c.Since, c.Stuck, found = now, time.Time{}, true
+			r.Clocks[id] = c
+		}
+	}
+	return found
+}
+
+// NeedsNodes reports whether the work in hand goes by what the nodes say, even where etcd answers.
+func (r *Record) NeedsNodes() bool {
+	return r.Rehearsal.Open() || r.Restore.Open() && len(r.Restore.Ends) > 0 && r.Restore.Ends[0] == r.Cluster || !r.Dismantled.IsZero()
 }

@@ -1,209 +1,283 @@
 package plan
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"etcd-usher/internal/ticket"
 )
 
-// Restore is a person's order to found a new generation from a snapshot.
+// Restore is the second half: a person's order to replace the cluster with data that has been proved.
+// The order alone stops nothing. Its founder must hold that very data, staged, at each step.
 type Restore struct {
 	Snapshot string    `json:"snapshot"`
-	Bump     int64     `json:"bump"`
 	Since    time.Time `json:"since"`
-	// Old holds the instances that may run a member of the old generation.
+	// Old holds the instances that may have data of the old generation.
 	Old []string `json:"old,omitempty"`
+
+	ID      string           `json:"id,omitempty"` // its rehearsal's
+	Founder Founder          `json:"founder,omitzero"`
+	Proof   ticket.Rehearsal `json:"proof,omitzero"`
+	// Ends holds the clusters that it may stop, and Voters is how many the old one had.
+	Ends   []ID `json:"ends,omitempty"`
+	Voters int  `json:"voters,omitempty"`
+	// Rollback is set when the person knew that the old generation still takes writes.
+	// Otherwise it must not get beyond Latest.
+	Rollback      bool     `json:"rollback,omitempty"`
+	Latest        int64    `json:"latest,omitempty"`
+	AssumeStopped []string `json:"assumeStopped,omitempty"`
+
+	Undo Snapshot `json:"undo,omitzero"`
+	// Last is the old leader. It stops last, so it has every write, and its data then completes the undo.
+	Last  Binding `json:"last,omitzero"`
+	Tries int     `json:"tries,omitempty"`
+	// UndoLacks says why the undo may lack the writes of the last moments.
+	UndoLacks string `json:"undoLacks,omitempty"`
+
+	// Done is when the new generation was whole.
+	Done time.Time `json:"done,omitzero"`
 }
 
-// revisionGap is added beyond the highest revision known, to pass those that only
-// lost members saw. It covers a day of ten thousand writes a second.
-const revisionGap = 1_000_000_000
+// Open reports whether a restore was ordered and its generation is not yet whole.
+func (r *Restore) Open() bool { return r.Snapshot != "" && r.Done.IsZero() }
 
-// Source is what a restore would start from.
-type Source struct {
-	// Survivor is the instance whose data is freshest. It is copied to the bucket first.
-	Survivor string   `json:"survivor,omitempty"`
-	Snapshot Snapshot `json:"snapshot,omitzero"`
-	Revision int64    `json:"revision"`
-	// Latest is the highest revision that any member or snapshot shows.
-	Latest int64 `json:"latest"`
-	// Rollback is set when the cluster still has a quorum.
-	Rollback bool `json:"rollback"`
-	// Silent lists the members that may still run, with fresher data, but that do not answer.
-	Silent []string `json:"silent,omitempty"`
-	// Copy saves the survivor's data, or the data that a rollback replaces.
-	Copy Step `json:"-"`
+// cuttingOver holds from the order until the new cluster's id is pinned.
+func (p *planner) cuttingOver() bool {
+	r := &p.rec.Restore
+	return r.Open() && (r.Proof.Cluster == 0 || p.rec.Cluster != ID(r.Proof.Cluster))
 }
 
-// Same reports whether a person who agreed to the other source has agreed to this one.
-func (s Source) Same(other Source) bool {
-	return s.Rollback == other.Rollback && s.Snapshot.Name == other.Snapshot.Name && s.Revision >= other.Revision
+// OrderRestore returns the record that orders the restore which the given rehearsal has proved.
+func OrderRestore(o *Observation, id string) (Record, error) {
+	p := newPlanner(o)
+	rec, re := o.Record.Clone(), &o.Record.Rehearsal
+	if rec.Restore.ID == id {
+		return rec, nil // our own order, whose reply was lost
+	}
+	if re.ID != id || re.Passed.IsZero() || re.Failure != "" || re.Request.RehearseOnly {
+		return rec, errors.New("another command has taken this rehearsal's place; nothing was changed")
+	}
+	now, err := p.chooseSource(re.Request)
+	if err != nil {
+		return rec, err
+	}
+	// Quorum may have come back while we copied, and with it writes that the copy lacks.
+	fresher := re.Request.Snapshot == "" && now.Snapshot.Name != re.Snapshot.Name && now.Revision > re.Snapshot.Revision
+	lacksUndo := re.Request.Snapshot != "" && re.Undo.Name == "" && p.snapshotSource() != nil
+	if fresher || lacksUndo || now.Rollback != re.Source.Rollback || rec.Cluster != re.Ends || now.Latest >= re.Proof.Revision {
+		return rec, ErrSourceChanged
+	}
+	if !staged(p.seatOf(re.Founder.Instance), re.Founder) {
+		return rec, fmt.Errorf("%s no longer has the rehearsed data ready; nothing was changed, so run the command again", re.Founder.Instance)
+	}
+	order := Restore{
+		Snapshot: re.Snapshot.Name, Since: o.Now, ID: id, Founder: re.Founder, Proof: re.Proof, Undo: re.Undo,
+		Ends: []ID{rec.Cluster}, Voters: p.knownVoters(), Rollback: now.Rollback, Latest: p.oldRevision(), AssumeStopped: re.Request.AssumeStopped,
+	}
+	if rec.Restore.Open() {
+		order.Old = slices.Clone(rec.Restore.Old)
+	}
+	for _, s := range p.Seats {
+		if st := s.Answer.Etcd; st != nil {
+			order.Ends = with(order.Ends, st.Cluster)
+		}
+		if p.oldMember(s) {
+			order.Old, rec.Unstopped = with(order.Old, s.ID), with(rec.Unstopped, s.ID)
+		}
+	}
+	rec.Restore, rec.Running = order, Task{}
+	rec.note(Key{Kind: requested}, "a person ordered a restore from "+order.Snapshot, o.Now)
+	return rec, nil
 }
 
-// Revision is what the instance's etcd has applied, or zero.
-func (s *Seat) Revision() int64 {
-	switch {
-	case s.Answer.Etcd != nil:
-		return s.Answer.Etcd.Revision
-	case s.nodeIs(ticket.Running):
-		return s.Node.Revision
+// with adds an item to a set, and never changes its argument.
+func with[T comparable](set []T, item T) []T {
+	if slices.Contains(set, item) {
+		return set
+	}
+	return append(slices.Clip(set), item)
+}
+
+func staged(s *Seat, f Founder) bool {
+	return s != nil && s.Node != nil && s.Node.Rehearsal.Staged && s.Node.Rehearsal.Token == f.Token
+}
+
+func (p *planner) oldRevision() int64 {
+	if s := p.freshestSurvivor(); s != nil {
+		return p.revision(s)
 	}
 	return 0
 }
 
-// ChooseSource picks the named snapshot, or else the freshest data there is.
-func ChooseSource(o *Observation, name string) (Source, error) {
-	p := newPlanner(o)
-	src := Source{Snapshot: o.Cloud.Newest(), Rollback: o.Etcd.Confirmed}
-	for _, snap := range o.Cloud.Snapshots {
-		src.Latest = max(src.Latest, snap.Revision)
+// cutOver stops the old generation, pins the new one's id, and only then starts it.
+func (p *planner) cutOver() {
+	r := &p.rec.Restore
+	founder := p.seatOf(r.Founder.Instance)
+	wait, cancel := p.whyNotCutOver(founder)
+	if wait != "" && p.Now.Sub(r.Since) > p.Policy.JoinTimeout/4 {
+		cancel = wait
 	}
-	src.Revision = src.Snapshot.Revision
-	for _, s := range p.Seats {
-		rev := s.Revision()
-		// A member of an earlier generation lies below the floor.
-		if rev > 0 && rev >= max(src.Revision, p.rec.RevisionFloor) {
-			src.Survivor, src.Snapshot, src.Revision = s.ID, Snapshot{}, rev
-			src.Copy = s.step(SaveSnapshot, "it has the freshest data before a restore")
-			// The node can always give the data. etcd cannot as a learner, or after a restart with no quorum.
-			if src.Copy.Revision = rev; s.Node == nil {
-				src.Copy.Via = URL(p.Policy.Scheme, s.Addrs[0], ticket.ClientPort)
-			}
-		}
-		if src.Latest = max(src.Latest, rev); rev == 0 && p.mayHaveData(s) {
-			src.Silent = append(src.Silent, s.ID)
-		}
-	}
-	if err := p.whyNotRestore(); err != nil {
-		return src, err
-	}
-	if name = cmp.Or(name, p.rec.Restore.Snapshot); name != "" {
-		i := slices.IndexFunc(o.Cloud.Snapshots, func(s Snapshot) bool { return s.Name == name })
-		if i < 0 {
-			return src, fmt.Errorf("there is no snapshot %q; see `usher snapshot list`", name)
-		}
-		src.Survivor, src.Snapshot, src.Revision = "", o.Cloud.Snapshots[i], o.Cloud.Snapshots[i].Revision
-		if src.Copy = (Step{}); src.Rollback && p.SnapshotSource() != nil {
-			src.Copy = p.SnapshotSource().SnapshotStep("a rollback is about to replace it")
-		}
-		return src, nil
-	}
-	unreadable := func(s *Seat) bool { return s.Node != nil && slices.Contains(src.Silent, s.ID) }
-	switch {
-	case src.Rollback:
-		return src, errors.New("the cluster has a quorum, so there is nothing to recover; to roll back, name a snapshot with --snapshot")
-	case src.Survivor == "" && p.first(unreadable) != nil:
-		return src, fmt.Errorf("%s has data, but its etcd does not say how much (%s); try again, or name a snapshot with --snapshot",
-			p.first(unreadable).ID, problem(p.first(unreadable)))
-	case src.Survivor == "" && src.Snapshot.Name == "":
-		return src, errors.New("no surviving member answers and the bucket holds no snapshot")
-	}
-	return src, nil
-}
-
-func (p *planner) whyNotRestore() error {
-	switch {
-	case p.Fault != "":
-		return errors.New(p.Fault)
-	case p.lockedOut() != "":
-		return errors.New(p.lockedOut())
-	case p.Policy.SelfJoining:
-		return errors.New("in self-joining mode the distribution starts etcd: restore with its own tool, then run `usher adopt`")
-	case p.Cloud.Paused:
-		return errors.New("the function is paused; run `usher resume` first")
-	case p.rec.Cluster == 0 && p.rec.Restore.Snapshot == "" && p.Etcd.Confirmed:
-		return errors.New("a cluster with a quorum answers, but the record does not name it; run `usher adopt`")
-	case p.rec.Cluster != 0 && p.foreigner() != nil:
-		return fmt.Errorf("%s answers for another cluster; stop that etcd or run `usher adopt` first", p.foreigner().ID)
-	case p.Cloud.Snapshots == nil:
-		return errors.New("the snapshots cannot be listed; see `usher snapshot list`")
-	case p.first(p.mayHaveData) != nil && p.first(func(s *Seat) bool { return s.Node != nil || s.Answer.Etcd != nil }) == nil:
-		return fmt.Errorf("no instance answers at all, so the fault may be in the function's network and not in the cluster; "+
-			"see `usher doctor`, and if %s and the other members are lost, stop them first", p.first(p.mayHaveData).ID)
-	// With no quorum and no node at all, the restore is what frees the group to launch some.
-	case p.first(func(s *Seat) bool { return s.wantsIn() && s.Node != nil && s.Node.CanRestore }) == nil &&
-		(p.Etcd.Confirmed || p.first(func(s *Seat) bool { return s.wantsIn() && s.Node != nil }) != nil):
-		return errors.New("no instance can restore; one must run `usher join` and have etcdutl beside etcd")
-	}
-	if s := p.first(func(s *Seat) bool { return s.stranger() && s.Status != nil }); s != nil {
-		return fmt.Errorf("%s runs outside the groups, where we cannot stop it; stop it first", s.Name())
-	}
-	return nil
-}
-
-// BeginRestore returns the record that ends this generation and orders the next.
-func BeginRestore(o *Observation, from Snapshot, latest int64) Record {
-	p := newPlanner(o)
-	rec := o.Record.Clone()
-	if rec.Clocks == nil {
-		rec.Clocks = map[string]Clock{}
-	}
-	retire := func(id ID) {
-		if id != 0 && !slices.Contains(rec.Retired, id) {
-			rec.Retired = append(slices.Clip(rec.Retired), id)
-		}
-	}
-	retire(rec.Cluster)
-	old := slices.Clone(rec.Restore.Old)
-	for _, s := range p.Seats {
-		if s.Answer.Etcd != nil {
-			retire(s.Answer.Etcd.Cluster)
-		}
-		if !s.stranger() && !slices.Contains(old, s.ID) && (p.recorded(s) || s.Phase() == Serving || s.ID == rec.Founder.Instance) {
-			old, s.Clock.Keep = append(old, s.ID), true
-			rec.Clocks[s.ID] = s.Clock
-		}
-	}
-	rec.RevisionFloor = max(latest, rec.RevisionFloor) + revisionGap
-	rec.Restore = Restore{Snapshot: from.Name, Bump: rec.RevisionFloor - from.Revision, Since: o.Now, Old: old}
-	rec.Cluster, rec.Founder, rec.Members, rec.InFlight = 0, Founder{}, nil, Attempt{}
-	rec.Dismantled, rec.DismantleUntil, rec.SnapshotClaimed = time.Time{}, time.Time{}, time.Time{}
-	rec.note(Key{Kind: requested}, "a person ordered a restore from "+from.Name, o.Now)
-	return rec
-}
-
-// restore stops the old generation and then founds the new one.
-func (p *planner) restore() {
-	p.alarm(QuorumLost, "a restore from "+p.rec.Restore.Snapshot+" is under way")
-	p.poll(pollEtcd)
-	stopped := true
-	for _, s := range p.Seats {
-		if s.ID != p.rec.Founder.Instance && !p.stopOld(s) {
-			stopped = false
-		}
-	}
-	if !stopped {
-		p.explainHooks("waiting for the old generation to stop")
+	if cancel != "" {
+		p.cancelRestore(cancel)
+		p.decide()
 		return
 	}
-	if s := p.chooseFounder(); s != nil {
-		t := p.founderTicket(ticket.Restore, s)
-		t.BumpRevision = p.rec.Restore.Bump
-		step := s.ticket(Revive, "it founds the new generation from "+p.rec.Restore.Snapshot, t)
-		step.Snapshot = p.rec.Restore.Snapshot
-		p.offer(s, step)
+	p.alarm(QuorumLost, "a restore from "+r.Snapshot+" is under way")
+	p.poll(pollEtcd)
+	if wait != "" {
+		p.Notes = append(p.Notes, "the restore waits: "+wait)
+	} else if p.stopOld() {
+		p.pinRestored(founder)
+		p.decide()
+		return
+	}
+	p.explainHooks("waiting for the old generation to stop")
+}
+
+func (p *planner) whyNotCutOver(founder *Seat) (wait, cancel string) {
+	r := &p.rec.Restore
+	var silent []string
+	for _, id := range p.rec.Unstopped {
+		if s := p.seatOf(id); s != nil && s.Node == nil && !s.poweredOff() && !slices.Contains(r.AssumeStopped, id) && p.oldMember(s) {
+			silent = append(silent, id)
+		}
+	}
+	other := p.first(func(s *Seat) bool {
+		st := s.Answer.Etcd
+		return st != nil && !slices.Contains(r.Ends, st.Cluster) && !p.retired(st)
+	})
+	unstoppable := p.first(func(s *Seat) bool { return s.Node == nil && (s.Answer.Etcd != nil || s.Status != nil) })
+	switch {
+	case r.Proof.Cluster == 0:
+		return "", "it was never rehearsed"
+	case other != nil:
+		return "", other.ID + " answers for a cluster that the order does not name, so the record may be an old one"
+	case !r.Rollback && (p.Etcd.Confirmed || p.oldRevision() > r.Latest):
+		return "", "the old cluster has come back to life, and may have writes that the source lacks"
+	case founder == nil || !founder.wantsIn() || founder.Node != nil && !staged(founder, r.Founder):
+		return "", r.Founder.Instance + " no longer has the rehearsed data ready"
+	case founder.Node == nil:
+		return founder.ID + ", which has the rehearsed data, does not answer", ""
+	case unstoppable != nil:
+		return "the etcd of " + unstoppable.Name() + " answers, but no `usher join` does", ""
+	case len(silent) >= Quorum(r.Voters):
+		return strings.Join(silent, ", ") + ": no answer, and they could still be a quorum of the old cluster", ""
+	}
+	return "", ""
+}
+
+func (p *planner) cancelRestore(why string) {
+	r := p.rec.Restore
+	if p.rec.Rehearsal.ID == r.ID {
+		p.rec.Rehearsal.Failure = why
+	}
+	p.rec.Restore = Restore{}
+	p.rec.Unstopped = without(p.rec.Unstopped, func(id string) bool {
+		return slices.ContainsFunc(p.rec.Members, func(b Binding) bool { return b.Instance == id })
+	})
+	p.rec.note(Key{Kind: cancelled}, "the restore from "+r.Snapshot+" was called off: "+why, p.Now)
+}
+
+// stopOld offers to stop the next old member, and reports whether none is left running.
+func (p *planner) stopOld() (stopped bool) {
+	r := &p.rec.Restore
+	// Under CORRUPT etcd takes no writes, so the undo is whole as it is.
+	if leader := p.leader(); leader != nil && r.Undo.Name != "" && !p.corrupt() {
+		r.Last = Binding{leader.Member.ID, leader.ID}
+	}
+	next := p.first(func(s *Seat) bool { return s.nodeIs(ticket.Running) && s.ID != r.Last.Instance })
+	if next == nil {
+		next = p.first(func(s *Seat) bool { return s.nodeIs(ticket.Running) })
+	}
+	if next == nil {
+		return true
+	}
+	p.offer(next, next.ticket(Reset, "the old generation stops before the new one starts",
+		ticket.Ticket{Kind: ticket.Reset, Token: r.Founder.Token, Flush: next.ID == r.Last.Instance}))
+	return false
+}
+
+// pinRestored makes the new generation ours. The record is stored before the step that starts it.
+func (p *planner) pinRestored(founder *Seat) {
+	r := &p.rec.Restore
+	for _, id := range r.Ends {
+		if id != 0 {
+			p.rec.Retired = with(p.rec.Retired, id)
+		}
+	}
+	for _, s := range p.Seats {
+		s.Clock.Keep = s.Clock.Keep || slices.Contains(p.rec.Unstopped, s.ID)
+	}
+	p.storeClocks()
+	p.rec.Generation, p.rec.Origin, p.rec.RevisionFloor = p.nextGeneration(), r.Snapshot, r.Proof.Revision
+	p.rec.Cluster, p.rec.Members = ID(r.Proof.Cluster), []Binding{{ID(r.Proof.Member), founder.ID}}
+	p.rec.Founder, p.rec.InFlight, p.rec.SnapshotClaimed = Founder{}, Attempt{}, time.Time{}
+	p.rec.endDismantle()
+	p.seat()
+}
+
+// startFounder reports whether the new generation is still to come up. It never chooses a second founder:
+// the first may have acknowledged writes, so losing it is losing a quorum.
+func (p *planner) startFounder() bool {
+	r := &p.rec.Restore
+	s := p.seatOf(r.Founder.Instance)
+	if !r.Open() || p.Quorum || s == nil || len(p.rec.Members) > 1 {
+		return false
+	}
+	switch {
+	case s.nodeIs(ticket.Waiting) && staged(s, r.Founder) && s.wantsIn():
+		p.offer(s, s.ticket(Revive, "it founds the new generation from "+r.Snapshot,
+			ticket.Ticket{Kind: ticket.Restore, Members: s.ID + "=" + p.peerURL(s), Token: r.Founder.Token}))
+	case s.nodeIs(ticket.Running) && s.Node.Problem == "" && p.Now.Sub(r.Since) < p.Policy.JoinTimeout:
+		s.Waiting, s.Deadline = "starting etcd on the restored data", r.Since.Add(p.Policy.JoinTimeout)
+		p.poll(pollEtcd)
+	default:
+		return false
+	}
+	p.alarm(QuorumLost, "a restore from "+r.Snapshot+" is under way")
+	p.explainHooks("waiting for the new generation to start")
+	return true
+}
+
+// finishRestore completes the undo, and ends the restore once the new generation takes writes at full strength.
+func (p *planner) finishRestore() {
+	r := &p.rec.Restore
+	if !r.Open() {
+		return
+	}
+	if r.Last.Instance != "" && p.rec.Running.Kind == "" {
+		s := p.seatOf(r.Last.Instance)
+		if s == nil || s.poweredOff() || len(s.Addrs) == 0 || r.Tries >= mostTries || p.rec.damage(r.Last.Member) != "" {
+			r.UndoLacks, r.Last = "the data that "+r.Last.Instance+" set aside could not be copied", Binding{}
+		} else {
+			step := s.step(SaveSnapshot, "it has the old generation's last writes")
+			step.Purpose, step.Ticket.Token, step.Snapshot = ToCompleteUndo, r.Founder.Token, r.Undo
+			step.Snapshot.Source, step.Snapshot.Member, step.Snapshot.Revision = s.ID, r.Last.Member, r.Undo.Revision+1
+			p.offer(nil, step)
+		}
+	}
+	if r.Last.Instance != "" {
+		p.poll(pollSlow)
+	} else if p.Healthy >= max(1, p.Cloud.Desired()) && len(p.etcdAlarms()) == 0 {
+		r.Done = p.Now
 	}
 }
 
-// stopOld reports whether the instance is known not to serve the old generation, or is being replaced.
-func (p *planner) stopOld(s *Seat) bool {
-	switch {
-	case s.nodeIs(ticket.Running) || s.nodeIs(ticket.Restoring):
-		p.offer(s, s.ticket(Reset, "the old generation stops before the new one starts", ticket.Ticket{Kind: ticket.Reset}))
-		return false
-	case s.Answer.Etcd != nil:
-		s.Waiting = "its etcd does not run under `usher join`; stop it by hand"
-		return false
-	case s.Node != nil || !slices.Contains(p.rec.Restore.Old, s.ID) || !s.wantsIn():
-		return true
-	}
-	s.Waiting, s.Deadline = "it does not answer, and is replaced unless it does", p.rec.Restore.Since.Add(p.Policy.JoinTimeout/10)
-	if !p.Now.Before(s.Deadline) {
-		p.offer(s, s.step(MarkUnhealthy, "it belongs to the old generation and cannot be told to stop"))
-	}
-	return false
+// noteStopped takes off the list each old instance that can no longer run the old generation.
+func (p *planner) noteStopped() {
+	p.rec.Unstopped = without(p.rec.Unstopped, func(id string) bool {
+		s := p.seatOf(id)
+		if s == nil {
+			return p.Fault == "" && slices.ContainsFunc(p.Cloud.Instances, func(i Instance) bool { return i.ID == id })
+		}
+		return s.Power == Gone || s.nodeIs(ticket.Waiting) || s.Status != nil && !p.cuttingOver()
+	})
+}
+
+// holdsSetAsideData reports whether an instance's disk is still a way back from the restore.
+func (p *planner) holdsSetAsideData(s *Seat) bool {
+	return p.rec.Restore.Open() && slices.Contains(p.rec.Restore.Old, s.ID) && s.Power != Gone
 }

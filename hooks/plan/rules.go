@@ -88,7 +88,7 @@ func (p *planner) settleInFlight() {
 
 // Rule 4: make before break.
 
-// lastVoter leaves only on `usher dismantle`.
+// lastVoter, like every voter at a capacity of 0, leaves only on `usher dismantle`.
 func (p *planner) lastVoter(s *Seat) bool { return s.Voter() && p.Voters == 1 }
 
 // makeBeforeBreak returns why a live voter may leave, or else why it is held.
@@ -129,7 +129,7 @@ func (p *planner) launchesFail(s *Seat) bool {
 // successor prefers the newest voter, which a refresh will not come for next.
 func (p *planner) successor() *Seat {
 	for _, s := range slices.Backward(p.Seats) {
-		if s.Healthy && !s.Leader && p.caughtUp(s) && (s.wantsIn() || s.stranger()) {
+		if s.Healthy && !s.Leader && p.caughtUp(s) && !p.damaged(s) && (s.wantsIn() || s.stranger()) {
 			return s
 		}
 	}
@@ -168,7 +168,10 @@ func lostData(s *Seat) bool {
 
 // earlierCluster returns any sign that a cluster exists or has existed.
 func (p *planner) earlierCluster() string {
-	if n := len(p.Cloud.Snapshots); n > 0 {
+	blank := func(s Snapshot) bool {
+		return s.Checked && s.Revision == unwritten && slices.Contains(p.rec.Retired, s.Cluster)
+	}
+	if n := len(without(p.Cloud.Bucket.Snapshots, blank)); n > 0 {
 		return fmt.Sprintf("the bucket holds %d snapshots", n)
 	}
 	for _, s := range p.Seats {

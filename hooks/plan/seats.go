@@ -61,7 +61,7 @@ func (p *planner) seat() {
 		}
 		p.loadClock(s)
 	}
-	p.Seats = make([]*Seat, 0, len(seats)+1)
+	p.Seats, p.Voters, p.Healthy, p.Quorum = make([]*Seat, 0, len(seats)+1), 0, 0, false
 	if p.rec.Cluster != 0 && p.Etcd.Cluster == p.rec.Cluster {
 		p.bind(seats)
 		if p.Etcd.Confirmed {
@@ -71,7 +71,7 @@ func (p *planner) seat() {
 		p.seatMembers(seats)
 	}
 	for i := range seats {
-		if s := &seats[i]; s.Member == nil && s.Lifecycle != "" {
+		if s := &seats[i]; s.Member == nil && (s.Lifecycle != "" || s.Power != Gone && (p.recorded(s) || slices.Contains(p.rec.Unstopped, s.ID) || s.ID == p.rec.Restore.Last.Instance)) {
 			p.Seats = append(p.Seats, s)
 		}
 	}
@@ -179,6 +179,10 @@ func (p *planner) first(match func(*Seat) bool) *Seat {
 		return p.Seats[i]
 	}
 	return nil
+}
+
+func (p *planner) seatOf(instance string) *Seat {
+	return p.first(func(s *Seat) bool { return s.ID == instance && !s.stranger() })
 }
 
 func (p *planner) count(match func(*Seat) bool) int {

@@ -18,7 +18,7 @@ type Kind string
 // The steps that the function can take.
 const (
 	Found         Kind = "found"   // hand the first instance its ticket
-	Revive        Kind = "restore" // hand an instance a snapshot to found from
+	Revive        Kind = "restore" // start an instance on the data that it has rehearsed
 	Admit         Kind = "admit"   // add a learner
 	Invite        Kind = "invite"  // hand a learner its member list
 	Promote       Kind = "promote"
@@ -30,13 +30,20 @@ const (
 	Abandon       Kind = "abandon"
 	MarkUnhealthy Kind = "mark-unhealthy"
 	SaveSnapshot  Kind = "snapshot"
+	Prune         Kind = "prune"    // delete a snapshot
+	Rehearse      Kind = "rehearse" // have a node prove a snapshot
 )
 
-// What a person did. These appear only in the history.
+// What a person did, and what came of it. These appear only in the history.
 const (
-	adopted   Kind = "adopt"
-	permitted Kind = "dismantle"
-	requested Kind = "restore-requested"
+	adopted        Kind = "adopt"
+	permitted      Kind = "dismantle"
+	requested      Kind = "restore-requested"
+	rehearsalAsked Kind = "rehearsal-requested"
+	cancelled      Kind = "restore-cancelled"
+	regretted      Kind = "dismantle-cancelled"
+	forgotten      Kind = "forget"
+	repaired       Kind = "record-repaired"
 )
 
 // ChangesMembers reports whether the step alters etcd's membership.
@@ -58,9 +65,10 @@ type Step struct {
 	Via       string        `json:"-"` // the endpoint to ask
 	PeerURL   string        `json:"-"` // Admit
 	Endpoints string        `json:"-"` // Publish
-	Ticket    ticket.Ticket `json:"-"` // Found, Revive, Invite, Reset
-	Snapshot  string        `json:"-"` // Revive
-	Revision  int64         `json:"-"` // SaveSnapshot
+	Ticket    ticket.Ticket `json:"-"` // Found, Rehearse, Revive, Invite, Reset
+	// Snapshot is the one to rehearse or prune. For SaveSnapshot it is what to record, with the least revision to expect.
+	Snapshot Snapshot `json:"-"`
+	Purpose  Purpose  `json:"-"` // SaveSnapshot
 }
 
 func (s *Seat) step(kind Kind, reason string) Step {

@@ -68,9 +68,26 @@ func (c *cast) tell(line string) error {
 	case "restore:":
 		return contains(c.restoreSource(""), rest)
 	case "rollback:":
-		return contains(c.restoreSource("s"), rest)
+		return contains(c.restoreSource("s1"), rest)
+	case "rehearse:", "rehearse-only:":
+		return c.rehearse(strings.TrimPrefix(rest, "the freshest"), first == "rehearse-only:")
+	case "order:":
+		rec, err := plan.OrderRestore(c.observe(), c.record.Rehearsal.ID)
+		c.record = rec
+		return contains(verdict("given", err), rest)
+	case "rehearsal:":
+		r := c.decide().Record.Rehearsal
+		return contains(cmp.Or(r.Failure, map[bool]string{true: "open", false: "passed"}[r.Open()]), rest)
+	case "restored:":
+		r := c.decide().Record.Restore
+		return contains(map[bool]string{true: "not yet", false: "undo " + r.Undo.Name}[r.Open()], rest)
+	case "note:":
+		return contains(fmt.Sprint(c.decide().Notes), rest)
 	case "adopt:":
-		_, err := plan.Adopt(c.observe())
+		d, err := plan.Adopt(c.observe())
+		if err == nil {
+			c.record = d.Record
+		}
 		return contains(verdict("adopted", err), rest)
 	case "alarm":
 		return contains(fmt.Sprint(c.decide().Alarms), rest)
@@ -85,8 +102,18 @@ func (c *cast) tell(line string) error {
 }
 
 func (c *cast) restoreSource(snapshot string) string {
-	src, err := plan.ChooseSource(c.observe(), snapshot)
+	src, err := plan.ChooseSource(c.observe(), plan.RestoreRequest{Snapshot: snapshot, AssumeStopped: c.assumed})
 	return verdict("from "+cmp.Or(src.Survivor, "snapshot "+src.Snapshot.Name), err)
+}
+
+func (c *cast) rehearse(snapshot string, only bool) error {
+	req := plan.RestoreRequest{Snapshot: snapshot, RehearseOnly: only, AssumeStopped: c.assumed}
+	src, err := plan.ChooseSource(c.observe(), req)
+	if err == nil {
+		c.now = c.now.Add(time.Millisecond)
+		c.record, err = plan.BeginRehearsal(c.observe(), c.now.String(), req, src)
+	}
+	return err
 }
 
 func verdict(outcome string, err error) string {
@@ -149,6 +176,8 @@ func (c *cast) describe(s plan.Step) string {
 			}
 		}
 		return "publish " + strings.Join(names, " ")
+	case plan.Prune:
+		return "prune " + s.Snapshot.Name
 	case plan.HandOver:
 		return fmt.Sprintf("hand over from %s to %s", s.Instance, c.owner(s.Member).ID)
 	}

@@ -2,6 +2,9 @@ package plan
 
 import "fmt"
 
+// oldestSupported is the first release whose etcdutl can raise the revision, which a restore needs.
+const oldestSupported = "3.5.10"
+
 type version struct{ major, minor, patch int }
 
 func parseVersion(s string) (v version, ok bool) {
@@ -24,8 +27,9 @@ func Springboard(running string) string {
 // CannotJoin says why an etcd version cannot safely join members that run the given ones.
 func CannotJoin(joiner string, running []string) string {
 	j, ok := parseVersion(joiner)
-	if !ok || j.major != 3 || j.minor < 5 {
-		return fmt.Sprintf("it has etcd %s; 3.5 or a later 3.x is needed", joiner)
+	least, _ := parseVersion(oldestSupported)
+	if !ok || j.major != 3 || j.minor < least.minor || j.minor == least.minor && j.patch < least.patch {
+		return fmt.Sprintf("it has etcd %s; %s or a later 3.x is needed", joiner, oldestSupported)
 	}
 	// The cluster runs at the version of its oldest member.
 	var oldest version

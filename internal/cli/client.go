@@ -49,10 +49,6 @@ func (c *Client) invoke(ctx context.Context, req report.Request, how types.Invoc
 	}
 	out, err := lambda.NewFromConfig(c.AWS).Invoke(ctx, &lambda.InvokeInput{
 		FunctionName: new(settings.FunctionName(c.Cluster)), Payload: payload, InvocationType: how,
-	}, func(o *lambda.Options) {
-		if req.ConfirmSource != nil { // an order whose reply is lost must not be given twice
-			o.Retryer = aws.NopRetryer{}
-		}
 	})
 	if err != nil {
 		return nil, err

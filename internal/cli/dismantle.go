@@ -21,8 +21,12 @@ func (a *app) dismantle() *cobra.Command {
 	cmd := a.connected(&cobra.Command{
 		Use:   "dismantle",
 		Short: "Let the last voter go",
-		Long: `Let the last voter go. If within an hour the groups are deleted or scaled to 0, the function
-saves a last snapshot and releases every hook. Otherwise the permission lapses and nothing changes.`,
+		Long: `Let the last voter go. If within an hour the groups are deleted or scaled to 0,
+the function saves a last snapshot and releases every hook. Otherwise the
+permission lapses and nothing changes. Raising the capacity ends a dismantle.
+
+Stop the clients of a one-member cluster first. That member takes writes until
+its machine is off, and those after its last snapshot are lost.`,
 		Example: "  usher dismantle\n  usher dismantle --cluster prod --confirm prod",
 	}, func(ctx context.Context, c *Client) error {
 		if typed == "" {
@@ -42,6 +46,7 @@ saves a last snapshot and releases every hook. Otherwise the permission lapses a
 			return err
 		}
 		c.wake(ctx)
+		fmt.Fprintln(os.Stderr, "If the cluster has one member, stop its clients first: writes after its last snapshot are lost.")
 		return show(a, dismantleState{until}, fmt.Sprintf("The last voter may leave until %s. Delete the groups or scale them to 0 now, and the function after them.\n", until.Format(time.RFC3339)))
 	})
 	cmd.Flags().StringVar(&typed, "confirm", "", "the cluster's name, in place of typing it")

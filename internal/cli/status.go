@@ -35,7 +35,7 @@ Exits 0 only when the cluster is healthy with nothing in flight, 3 when it is wo
 			defer cancel()
 		}
 		live := view.NewLive(os.Stdout)
-		st, err := follow(ctx, c, func(st *report.Status) bool {
+		st, err := follow(ctx, c, time.Second, func(st *report.Status) bool {
 			if watch && a.json {
 				_ = show(a, *st, "")
 			} else if watch {
@@ -60,9 +60,9 @@ Exits 0 only when the cluster is healthy with nothing in flight, 3 when it is wo
 	return cmd
 }
 
-// follow looks once a second until done says so or ctx ends, and returns the last status.
+// follow looks again and again until done says so or ctx ends, and returns the last status.
 // Once the function has answered, a look that fails is reported and not fatal.
-func follow(ctx context.Context, c *Client, done func(*report.Status) bool) (last report.Status, err error) {
+func follow(ctx context.Context, c *Client, every time.Duration, done func(*report.Status) bool) (last report.Status, err error) {
 	for {
 		st, err := c.Status(ctx)
 		switch {
@@ -78,7 +78,7 @@ func follow(ctx context.Context, c *Client, done func(*report.Status) bool) (las
 		select {
 		case <-ctx.Done():
 			return last, nil
-		case <-time.After(time.Second):
+		case <-time.After(every):
 		}
 	}
 }

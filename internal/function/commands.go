@@ -19,10 +19,10 @@ func (s *session) command(ctx context.Context, req report.Request) ([]byte, erro
 	case report.Wake:
 		return reply("done", s.run(ctx, hooks.Wake{}))
 	case report.AskStatus:
-		o := s.Look(ctx)
+		o := s.Look(ctx, hooks.Plainly)
 		return reply(report.NewStatus(o, new(plan.Next(o))), nil)
 	case report.AskPlan:
-		o := s.Look(ctx)
+		o := s.Look(ctx, hooks.Plainly)
 		paused := o.Cloud.Paused
 		o.Cloud.Paused = false
 		st := report.NewStatus(o, new(plan.Next(o)))
@@ -31,20 +31,28 @@ func (s *session) command(ctx context.Context, req report.Request) ([]byte, erro
 		}
 		return reply(st, nil)
 	case report.AskDoctor:
-		o := s.Look(ctx)
+		o := s.Look(ctx, hooks.Plainly)
 		return reply(append(doctor.Access(ctx, o, s.etcd.CheckRoot), doctor.Examine(ctx, &s.settings, s.groups, o)...), nil)
 	case report.Adopt:
 		return reply(s.adopt(ctx, req.ConfirmCluster))
 	case report.Dismantle:
 		return reply(s.dismantle(ctx))
-	case report.Restore:
-		return reply(s.restore(ctx, req))
+	case report.AskSource:
+		return reply(plan.ChooseSource(s.Look(ctx, hooks.Closely), req.Restore))
+	case report.Rehearse:
+		return reply("done", s.Rehearse(ctx, req.RestoreID, req.Restore, req.Agreed))
+	case report.OrderRestore:
+		return reply("done", s.orderRestore(ctx, req.RestoreID))
 	case report.SaveSnapshot:
-		return reply(s.snapshotNow(ctx))
+		return reply(s.SaveSnapshot(ctx))
 	case report.ListSnapshot:
-		return reply(s.bucket.List(ctx))
+		return reply(s.listSnapshots(ctx))
+	case report.SnapshotFolder:
+		return reply(s.bucket.Location(), nil)
+	case report.MayDeleteSnapshot:
+		return reply("yes", plan.MayDelete(s.Look(ctx, hooks.Plainly), req.Snapshot))
 	}
-	return nil, fmt.Errorf("the function (release %s) does not know the command %.40q; deploy the release that your `usher` comes from", settings.Version, req.Command)
+	return nil, fmt.Errorf("the function (release %s) does not know the command %.40q; use the `usher` of that release, or deploy the release that yours comes from", settings.Version, req.Command)
 }
 
 func (s *session) adopt(ctx context.Context, confirmed plan.ID) (st report.Status, err error) {
@@ -59,15 +67,15 @@ func (s *session) adopt(ctx context.Context, confirmed plan.ID) (st report.Statu
 		return d.Record, err
 	}
 	if confirmed == 0 {
-		_, err = adopt(s.LookAround(ctx))
-	} else if err = s.Amend(ctx, true, adopt); err == nil {
+		_, err = adopt(s.Look(ctx, hooks.AnyCluster))
+	} else if err = s.Amend(ctx, hooks.AnyCluster, adopt); err == nil {
 		s.Log.Info("adopted", "clusterID", confirmed)
 	}
 	return st, err
 }
 
 func (s *session) dismantle(ctx context.Context) (until time.Time, err error) {
-	err = s.Amend(ctx, false, func(o *plan.Observation) (plan.Record, error) {
+	err = s.Amend(ctx, hooks.Plainly, func(o *plan.Observation) (plan.Record, error) {
 		if o.Cloud.Paused {
 			return o.Record, errors.New("the function is paused and would release nothing; run `usher resume` first")
 		}
@@ -81,55 +89,24 @@ func (s *session) dismantle(ctx context.Context) (until time.Time, err error) {
 	return until, err
 }
 
-// restore gets its source safely into the bucket before it changes anything.
-func (s *session) restore(ctx context.Context, req report.Request) (plan.Source, error) {
-	s.etcd.Revisions = true
-	o := s.Look(ctx)
-	src, err := plan.ChooseSource(o, req.Snapshot)
-	if err != nil || req.ConfirmSource == nil {
-		return src, err
-	}
-	if !src.Same(*req.ConfirmSource) {
-		return src, errSourceChanged
-	}
-	began := o.Now
-	from, err := s.secure(ctx, src)
+// listSnapshots adds what the record knows against each.
+func (s *session) listSnapshots(ctx context.Context) (plan.Bucket, error) {
+	bucket, err := s.bucket.List(ctx)
 	if err != nil {
-		return src, fmt.Errorf("%w; nothing was changed", err)
+		return bucket, err
 	}
-	err = s.Amend(ctx, false, func(o *plan.Observation) (plan.Record, error) {
-		if r := o.Record.Restore; r.Snapshot == from.Name && r.Since.After(began) {
-			return o.Record, nil // our own order, whose reply was lost
-		}
-		now, err := plan.ChooseSource(o, from.Name)
-		// Quorum may have come back while we copied, and with it writes that the copy lacks.
-		if err == nil && (now.Rollback != src.Rollback || req.Snapshot == "" && now.Latest > src.Latest) {
-			err = errSourceChanged
-		}
-		return plan.BeginRestore(o, from, now.Latest), err
-	})
-	if err == nil {
-		s.Log.Info("restore ordered", "snapshot", from.Name)
+	// A damaged record must not hide the snapshots, which are then what a person needs.
+	rec, _, _ := s.Store.Load(ctx)
+	for i, snap := range bucket.Snapshots {
+		bucket.Snapshots[i].Problem = rec.Doubt(snap, s.Clock.Now())
 	}
-	src.Snapshot = from
-	return src, err
+	return bucket, nil
 }
 
-var errSourceChanged = errors.New("the cluster has changed since it was shown; nothing was changed, so run the command again")
-
-// secure returns a verified snapshot of the source. A cluster that is rolled back is copied too.
-func (s *session) secure(ctx context.Context, src plan.Source) (plan.Snapshot, error) {
-	if src.Survivor == "" {
-		if err := s.bucket.Verify(ctx, src.Snapshot.Name); err != nil {
-			return src.Snapshot, err
-		}
+func (s *session) orderRestore(ctx context.Context, id string) error {
+	err := s.OrderRestore(ctx, id)
+	if err == nil {
+		s.Log.Info("restore ordered")
 	}
-	if src.Copy.Kind == "" {
-		return src.Snapshot, nil
-	}
-	saved, err := s.saveKept(ctx, src.Copy)
-	if src.Survivor == "" {
-		return src.Snapshot, err
-	}
-	return saved, err
+	return err
 }

@@ -100,15 +100,13 @@ func reply[T report.Answer](v T, err error) ([]byte, error) {
 	return json.Marshal(v)
 }
 
-// run is the loop, and on a scheduled wake also the metrics and the snapshot.
+// run is the loop, and on a scheduled wake also the metrics.
 func (s *session) run(ctx context.Context, wake hooks.Wake) error {
 	deadline, _ := ctx.Deadline()
 	life := time.Until(deadline)
-	var snapshotDue bool
 	if wake.Scheduled {
 		s.FirstLook = func(o *plan.Observation, d *plan.Decision) {
 			writeMetrics(s.Policy.Cluster, measure(o, d))
-			snapshotDue = plan.SnapshotDue(o, d)
 			for _, a := range d.Alarms {
 				s.Log.Warn("alarm", "alarm", a.Kind, "reason", a.Message)
 			}
@@ -116,13 +114,8 @@ func (s *session) run(ctx context.Context, wake hooks.Wake) error {
 	}
 	// Stop early enough to finish a step and release the lease.
 	err := s.Run(ctx, wake, deadline.Add(-min(15*time.Second, life/4)))
-	s.saver.stop()
 	if err != nil { // the first look does not show a record that can be read but not written
 		writeMetrics(s.Policy.Cluster, map[string]int64{string(plan.Blocked): 1})
-	}
-	// If hook work used up this run, one of the next scheduled ones is free to take the snapshot.
-	if err == nil && snapshotDue && time.Until(deadline) > life*9/10 {
-		err = s.scheduledSnapshot(ctx)
 	}
 	return err
 }

@@ -35,8 +35,8 @@ func measure(o *plan.Observation, d *plan.Decision) map[string]int64 {
 			values["HookSecondsLeft"] = left
 		}
 	}
-	if newest := o.Cloud.Newest(); newest.Name != "" {
-		values["SnapshotAgeSeconds"] = int64(o.Now.Sub(newest.Time).Seconds())
+	if !d.NewestSnapshot.IsZero() {
+		values["SnapshotAgeSeconds"] = int64(o.Now.Sub(d.NewestSnapshot).Seconds())
 	}
 	return values
 }

@@ -20,7 +20,6 @@ type session struct {
 	*function
 	groups *groups.Groups
 	etcd   *etcdops.Client
-	saver  *saver
 }
 
 func (f *function) newSession(requestID string) *session {
@@ -29,9 +28,8 @@ func (f *function) newSession(requestID string) *session {
 		groups:   groups.New(f.asg, f.ec2, &f.settings),
 		etcd:     &etcdops.Client{NoNodes: f.settings.SelfJoining},
 	}
-	s.saver = &saver{Bucket: f.bucket, save: s.saveKept}
 	s.Usher = &hooks.Usher{
-		Policy: f.settings.Policy, Cloud: cloud{s.groups, s}, Etcd: s.etcd, Store: f.store, Snapshots: s.saver,
+		Policy: f.settings.Policy, Cloud: cloud{s.groups, s}, Etcd: s.etcd, Store: f.store, Snapshots: f.bucket, Tasks: tasks{s},
 		Clock: wallClock{}, Log: f.log.With("requestId", requestID),
 		Name: requestID + "/" + rand.Text()[:6], // Lambda gives a retry the same request id
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // format rises when an older release could misread the record or drop something from it.
-const format = 1
+const format = 2
 
 const (
 	maxSize = 1 << 20
@@ -48,11 +48,14 @@ func Decode(data []byte) (plan.Record, error) {
 	switch {
 	case s.Format > format:
 		return plan.Record{}, fmt.Errorf("it has format %d and this release knows only %d; deploy the newer release again", s.Format, format)
-	case err == nil && s.Format != format:
+	case err == nil && s.Format < 1:
 		err = errors.New("no format number")
 	}
 	if err != nil {
 		return plan.Record{}, fmt.Errorf("it is damaged (%w); delete it and run `usher adopt`", err)
+	}
+	if s.Format == 1 && s.Cluster != 0 { // it did not number the generations, but it listed the earlier ones
+		s.Generation = len(s.Retired) + 1
 	}
 	return s.Record, nil
 }

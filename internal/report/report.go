@@ -12,25 +12,35 @@ type Command string
 
 // The commands.
 const (
-	Wake         Command = "wake"
-	AskStatus    Command = "status"
-	AskPlan      Command = "plan" // a status, as if not paused
-	AskDoctor    Command = "doctor"
-	Adopt        Command = "adopt"
-	Dismantle    Command = "dismantle"
-	Restore      Command = "restore"
-	SaveSnapshot Command = "snapshot-save"
-	ListSnapshot Command = "snapshot-list"
+	Wake      Command = "wake"
+	AskStatus Command = "status"
+	AskPlan   Command = "plan" // a status, as if not paused
+	AskDoctor Command = "doctor"
+	Adopt     Command = "adopt"
+	Dismantle Command = "dismantle"
+	// A restore takes three commands. Only the last changes the cluster.
+	AskSource         Command = "restore-source"
+	Rehearse          Command = "restore-rehearse"
+	OrderRestore      Command = "restore-order"
+	SaveSnapshot      Command = "snapshot-save"
+	ListSnapshot      Command = "snapshot-list"
+	SnapshotFolder    Command = "snapshot-folder"
+	MayDeleteSnapshot Command = "snapshot-may-delete"
 )
 
 // Request is the payload of an invocation by `usher`.
 type Request struct {
 	Command Command `json:"usher"`
-	// Snapshot names what to restore.
+	// Snapshot names the one to delete.
 	Snapshot string `json:"snapshot,omitempty"`
-	// Adopt and Restore only show what they would do, until they are handed back what they showed.
-	ConfirmCluster plan.ID      `json:"confirmCluster,omitzero"`
-	ConfirmSource  *plan.Source `json:"confirmSource,omitempty"`
+	// Adopt only shows what it would do, until it is handed back the cluster that it showed.
+	ConfirmCluster plan.ID `json:"confirmCluster,omitzero"`
+
+	Restore plan.RestoreRequest `json:"restore,omitzero"`
+	// Agreed is the source that the person was shown.
+	Agreed plan.Source `json:"agreed,omitzero"`
+	// RestoreID is chosen by the command, so that a request which is sent twice counts once.
+	RestoreID string `json:"restoreID,omitempty"`
 }
 
 // Condition sums up a cluster in one word.
@@ -52,6 +62,11 @@ type Status struct {
 	Condition Condition `json:"condition"`
 	Blocked   string    `json:"blocked,omitempty"`
 	Restoring bool      `json:"restoring,omitempty"`
+	// Blind is set when AWS or the record could not be read, so that the rest is only part of the picture.
+	Blind bool `json:"blind,omitempty"`
+	// Rehearsal and Restore are the latest of each.
+	Rehearsal Progress `json:"rehearsal,omitzero"`
+	Restore   Progress `json:"restore,omitzero"`
 
 	Desired       int `json:"desired"`
 	Voters        int `json:"voters"`
@@ -63,6 +78,19 @@ type Status struct {
 	Alarms    []plan.Alarm `json:"alarms,omitempty"`
 	Notes     []string     `json:"notes,omitempty"`
 	History   []plan.Entry `json:"history,omitempty"`
+}
+
+// Progress is how far a rehearsal or a restore has come.
+type Progress struct {
+	ID       string        `json:"id"`
+	Snapshot plan.Snapshot `json:"snapshot,omitzero"`
+	Done     bool          `json:"done"`
+	Failure  string        `json:"failure,omitempty"`
+	// Founder is the instance that proves the snapshot.
+	Founder string `json:"founder,omitempty"`
+	Undo    string `json:"undo,omitempty"`
+	// UndoLacks says why the undo may lack the writes of the last moments.
+	UndoLacks string `json:"undoLacks,omitempty"`
 }
 
 // Row is one instance, one member, or both.
@@ -93,5 +121,5 @@ type Finding struct {
 
 // Answer is what the function can reply.
 type Answer interface {
-	string | Status | []Finding | plan.Source | plan.Snapshot | []plan.Snapshot | time.Time
+	string | Status | []Finding | plan.Source | plan.Snapshot | []plan.Snapshot | plan.Bucket | time.Time
 }

@@ -8,9 +8,15 @@ import (
 func NewStatus(o *plan.Observation, d *plan.Decision) Status {
 	st := Status{
 		Cluster: o.Policy.Cluster, ClusterID: d.Record.Cluster, Time: o.Now, Blocked: d.Blocked,
-		Restoring: o.Record.Restore.Snapshot != "",
-		Desired:   o.Cloud.Desired(), Voters: d.Voters, HealthyVoters: d.Healthy, CanLose: d.Spare(),
+		Restoring: o.Record.Restore.Open(), Blind: o.Fault != "",
+		Desired: o.Cloud.Desired(), Voters: d.Voters, HealthyVoters: d.Healthy, CanLose: d.Spare(),
 		Next: d.Step, Instances: []Row{}, Alarms: d.Alarms, Notes: d.Notes, History: o.Record.History,
+	}
+	if r := o.Record.Rehearsal; r.ID != "" {
+		st.Rehearsal = Progress{ID: r.ID, Snapshot: r.Snapshot, Done: !r.Passed.IsZero(), Failure: r.Failure, Founder: r.Founder.Instance}
+	}
+	if r := o.Record.Restore; r.ID != "" {
+		st.Restore = Progress{ID: r.ID, Done: !r.Open(), Founder: r.Founder.Instance, Undo: r.Undo.Name, UndoLacks: r.UndoLacks}
 	}
 	failed := o.Record.Failed
 	if d.Step.Kind != "" && failed.Key == d.Step.Key {
@@ -44,7 +50,7 @@ func NewStatus(o *plan.Observation, d *plan.Decision) Status {
 	switch {
 	case d.Blocked != "":
 		st.Condition = Blocked
-	case moving:
+	case moving || st.Restoring:
 		st.Condition = Working
 	case !d.Quorum || d.Healthy < len(o.Etcd.Members) || serving != st.Desired || len(d.Alarms) > 0:
 		st.Condition = Degraded

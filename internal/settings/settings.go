@@ -67,7 +67,6 @@ type Function struct {
 	Bucket                    string
 	TLS                       TLS
 	LaunchHook, TerminateHook string
-	SnapshotKeep              int
 }
 
 // ForFunction reads the function's settings. The error names each bad one.
@@ -83,13 +82,13 @@ func ForFunction(getenv func(string) string) (Function, error) {
 			LaunchWait:    e.duration("USHER_LAUNCH_WAIT", 5*time.Minute, time.Second),
 			DrainWait:     e.duration("USHER_DRAIN_WAIT", 0, 0),
 			SnapshotEvery: e.duration("USHER_SNAPSHOT_EVERY", time.Hour, 0),
+			SnapshotKeep:  e.count("USHER_SNAPSHOT_KEEP", 48),
 		},
 		Groups:        e.list("USHER_GROUPS"),
 		Bucket:        e.match("USHER_BUCKET", "", bucketName, "an S3 bucket's name"),
 		TLS:           e.tls(),
 		LaunchHook:    e.match("USHER_LAUNCH_HOOK", "etcd-usher-launch", hookName, hookRule),
 		TerminateHook: e.match("USHER_TERMINATE_HOOK", "etcd-usher-terminate", hookName, hookRule),
-		SnapshotKeep:  e.count("USHER_SNAPSHOT_KEEP", 48),
 	}
 	f.Scheme = f.TLS.Scheme()
 	if len(f.Groups) == 0 || len(f.Groups) > 50 {

@@ -44,7 +44,7 @@ func (h *history) alarmed(now time.Time) bool { return h.corrupt != nil && !now.
 type storedSnapshot struct {
 	plan.Snapshot
 	data data
-	from *machine
+	from *member
 }
 
 func (w *world) snapshot(name string) *storedSnapshot {
@@ -97,7 +97,7 @@ func (w *world) rotDisk(m *machine, how rot) {
 	if !m.serving || m.cluster.voters() < 3 || m.cluster.corrupt != nil || w.at(func(o *machine) bool { return o.data.rot != sound }) != nil {
 		return
 	}
-	if m.data.rot, m.rotted = how, true; how == badValue {
+	if m.data.rot, m.member.rotted = how, true; how == badValue {
 		m.cluster.corrupt, m.cluster.corruptAt = m.member, w.now
 	}
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"slices"
 	"time"
+
+	"etcd-usher/hooks/plan"
 )
 
 // This half of the judge follows the data. It goes by what clients were told and by what a person
@@ -86,7 +88,7 @@ func (w *world) checkWrite(c *cluster) {
 
 // checkGeneration holds a restored cluster to the promise that was made for it.
 func (w *world) checkGeneration(c *cluster) {
-	p, source := w.promised, c.origin
+	p, source := w.promises[uint64(c.id)], c.origin
 	w.endedAt[p.ends] = p.at
 	switch {
 	case p.at.IsZero() || p.ends != w.newest():
@@ -101,7 +103,6 @@ func (w *world) checkGeneration(c *cluster) {
 	case p.ends.revision > p.acknowledged && !w.revived(p.ends, p.at):
 		w.broke("writes are lost that were acknowledged after the command said what would be")
 	}
-	w.promised = promise{}
 }
 
 // checkVoterRelease judges the release of a member with no removal, which only the end of a cluster allows.
@@ -110,4 +111,41 @@ func (w *world) checkVoterRelease(m *machine, c *cluster) {
 	if !blank && (!w.dismantled || w.leastDesired() > 0) {
 		w.broke("rule 4: voter %s is released, though the cluster is wanted", m.id)
 	}
+	// A voter that is alone takes writes to the end, and the command says so.
+	best := w.bestSnapshot(c)
+	for _, o := range w.machines {
+		if o != m && o.cluster == c && (o.state != going || w.within(moment, o.stateAt)) && (o.power == plan.Running || w.within(window, o.noticeAt)) {
+			best = max(best, o.data.revision+3)
+		}
+	}
+	lastWords := c.quorum() && best > 0 && c.voters() == 1
+	if freshness(m.data, c) > max(best, c.first) && !lastWords && !blank && m.power == plan.Running && !w.bucketRotted && !m.member.rotted {
+		w.broke("rule 10: %s is released with writes that no other copy has", m.id)
+	}
+}
+
+func (w *world) checkSource(m *machine) {
+	if c := m.cluster; c != nil && c.corrupt == m.member && !w.within(window, c.corruptAt) && !w.within(window, m.troubledAt) {
+		w.broke("rule 10: a snapshot is taken from %s, which the alarm names", m.id)
+	}
+}
+
+func (w *world) checkPrune(s *storedSnapshot) {
+	c := w.current()
+	replaced := slices.ContainsFunc(w.snapshots, func(o *storedSnapshot) bool {
+		return o.Checked && o.data.of == c && (s.data.of != c || o.data.revision >= s.data.revision)
+	})
+	switch {
+	case c.corrupt != nil && !w.within(moment, c.corruptAt):
+		w.broke("rule 10: %s is pruned under CORRUPT", s.Name)
+	case s.Kept || !replaced:
+		w.broke("rule 10: %s is pruned, and nothing replaces it", s.Name)
+	}
+}
+
+// replacementIsProved reports whether a person has ordered the end of a cluster, and a node had its successor ready a moment ago.
+func (w *world) replacementIsProved(c *cluster) bool {
+	return slices.ContainsFunc(w.machines, func(m *machine) bool {
+		return m.staged != nil && w.promises[uint64(m.staged.id)].ends == c && w.within(window, m.stagedAt)
+	})
 }

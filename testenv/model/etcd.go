@@ -51,6 +51,7 @@ type member struct {
 
 	healthyAt time.Time // when it was last part of a quorum
 	leadsFrom time.Time
+	rotted    bool
 	served    bool // it has answered the function with a linearizable read
 }
 

@@ -43,7 +43,7 @@ type group struct {
 
 func (w *world) setDesired(n int) {
 	w.lowest, w.lowUntil = min(w.leastDesired(), n), w.now.Add(window)
-	w.desired = n
+	w.desired, w.emptied = n, w.emptied || n == 0
 }
 
 func (w *world) leastDesired() int {

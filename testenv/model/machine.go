@@ -59,8 +59,14 @@ type machine struct {
 	syncedAt time.Time
 	data     data
 	slow     bool // it applies writes a little late
-	rotted   bool
-	restores data // what its Restore ticket is for
+
+	rehearsal     ticket.Rehearsal
+	rehearsing    ticket.Ticket
+	rehearsedAt   time.Time // when the rehearsal ends
+	stagedAt      time.Time // when it last had that ready
+	staged        *cluster
+	setAside      data
+	setAsideToken string
 
 	startedAt time.Time // when a person last started it from stopped
 }
@@ -78,6 +84,9 @@ func (m *machine) become(state ticket.State) {
 
 func (m *machine) restart(until time.Time) {
 	m.downUntil, m.serving = until, false
+	if !m.rehearsal.Staged {
+		m.rehearsal = ticket.Rehearsal{}
+	}
 	if m.ticket = (ticket.Ticket{}); m.member == nil {
 		m.become(ticket.Waiting)
 	}
@@ -91,10 +100,18 @@ func (m *machine) dropData(now time.Time) {
 	m.become(ticket.Waiting)
 }
 
+func (m *machine) wipe(now time.Time) {
+	m.dropData(now)
+	m.rehearsal, m.setAside = ticket.Rehearsal{}, data{}
+}
+
 func (m *machine) hello() *ticket.Hello {
 	h := &ticket.Hello{
 		Cluster: policy.Cluster, Instance: m.id, Version: "3.6.18", State: m.node, Nonce: strconv.Itoa(m.nonce),
-		ForeignData: m.foreign, CanRestore: true, Revision: m.data.revision, Problem: m.problem,
+		ForeignData: m.foreign, Etcdutl: "3.6.18", Rehearsal: m.rehearsal, Problem: m.problem,
+	}
+	if m.member != nil && m.cluster.member(m.member.id) != nil { // a removed member's etcd does not run
+		h.Revision = m.data.revision
 	}
 	if m.image == oldImage {
 		h.Version = "3.4.37"
@@ -110,6 +127,12 @@ func (w *world) runNode(m *machine) {
 	}
 	if m.ticket.Kind != "" && m.on(now) && !now.Before(m.startAt) {
 		w.startEtcd(m)
+	}
+	if m.rehearsal.Staged && m.power == plan.Running {
+		m.stagedAt = now
+	}
+	if m.rehearsal.Token != "" && !m.rehearsal.Ended && m.on(now) && !now.Before(m.rehearsedAt) {
+		w.endRehearsal(m)
 	}
 	if m.member == nil {
 		return
@@ -136,15 +159,13 @@ func (w *world) startEtcd(m *machine) {
 			}
 		}
 	default:
-		m.cluster = w.newCluster(m.restores, max(1, t.BumpRevision))
+		m.cluster = w.newCluster(data{}, 1)
 		m.data = data{of: m.cluster, revision: m.cluster.first}
 		m.member = m.cluster.add(m.addrs[0])
 		m.member.learner, m.member.host = false, m
 	}
 	if m.member == nil {
 		m.become(ticket.Waiting)
-	} else if m.node == ticket.Restoring {
-		m.become(ticket.Running)
 	}
 }
 

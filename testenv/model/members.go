@@ -22,10 +22,10 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 	if a.Node = m.hello(); !m.serving {
 		return a
 	}
-	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.data.revision, Applied: commit}
+	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.data.revision, Applied: commit, AuthRevision: 1}
 	a.Etcd.Applied -= uint64(min(m.cluster.revision-m.data.revision, 1000)) * uint64(min(1, w.now.Sub(m.member.healthyAt)))
 	if m.cluster.alarmed(w.now) {
-		a.Etcd.Alarms = []string{"CORRUPT"}
+		a.Etcd.Alarms = []plan.MemberAlarm{{Member: m.cluster.corrupt.id, Kind: plan.Corrupt}}
 	}
 	if behind := m.syncedAt.Sub(w.now); behind > 0 {
 		a.Etcd.Applied -= uint64(behind/time.Millisecond) + 1
@@ -49,7 +49,8 @@ func (w *world) atAddr(addr netip.Addr) *machine {
 	return w.at(func(m *machine) bool { return m.addrs[0] == addr })
 }
 
-func (p *ports) Survey(_ context.Context, id plan.ID, instances []plan.Instance, seeds []string) plan.Survey {
+func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
+	id, instances, seeds := q.Cluster, q.Instances, q.Seeds
 	s := plan.Survey{Answers: make(map[string]plan.Answer, len(instances)), Mark: commit}
 	answers := make(map[*machine]plan.Answer, 8)
 	var c *cluster
@@ -57,6 +58,12 @@ func (p *ports) Survey(_ context.Context, id plan.ID, instances []plan.Instance,
 		a, asked := answers[m]
 		if !asked {
 			a = p.answer(m)
+			// A node is asked only if its etcd does not answer as a member, and says little unless asked for more.
+			if st := a.Etcd; !q.EveryNode && st != nil && st.Cluster == id && m.state == inService {
+				a.Node = nil
+			} else if !q.EveryNode && a.Node != nil {
+				a.Node.Revision = 0
+			}
 			answers[m] = a
 		}
 		if st := a.Etcd; st != nil && !m.member.learner && (id == 0 || st.Cluster == id) && !s.Confirmed {
@@ -199,12 +206,19 @@ func (p *ports) deliver(step plan.Step) error {
 	p.checkTicket(m, t)
 	switch t.Kind {
 	case ticket.Reset:
+		if m.setAside, m.setAsideToken = m.data, t.Token; !t.Flush { // the last batch never reached the file
+			m.setAside.revision--
+		}
 		m.dropData(p.now)
 	case ticket.Restore:
-		m.become(ticket.Restoring)
-		m.restores = p.snapshot(t.SnapshotURL).data
-		t.BumpRevision += m.restores.revision
-		m.ticket, m.startAt = t, p.now.Add(p.upTo(p.catchUp))
+		if m.node != ticket.Waiting || !m.rehearsal.Staged || m.rehearsal.Token != t.Token {
+			return errors.New("the node has staged no such data")
+		}
+		m.rehearsal.Staged = false
+		m.cluster, m.member, m.foreign = m.staged, m.staged.members[0], false
+		m.data = data{m.staged, m.staged.first, m.staged.origin.rot}
+		m.downUntil = p.now.Add(p.upTo(300 * time.Millisecond))
+		m.become(ticket.Running)
 	default:
 		m.become(ticket.Running)
 		m.ticket, m.startAt = t, p.now.Add(p.upTo(time.Second))

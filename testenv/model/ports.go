@@ -98,7 +98,9 @@ func (p *ports) Save(_ context.Context, rec plan.Record, tag string) (newTag str
 			return record.ErrConflict
 		}
 		p.checkRecord(&rec)
-		p.record = rec.Clone()
+		if p.record = rec.Clone(); p.rng.IntN(4) == 0 {
+			p.records = append(p.records, p.record)
+		}
 		p.tag++
 		newTag = p.currentTag()
 		return nil
@@ -204,29 +206,4 @@ func (p *ports) Publish(_ context.Context, endpoints string) error {
 func (p *ports) acted() {
 	p.run.naps = 0
 	p.pause(10 * time.Millisecond)
-}
-
-func (p *ports) List(context.Context) ([]plan.Snapshot, error) {
-	all := make([]plan.Snapshot, len(p.snapshots))
-	for i, s := range p.snapshots {
-		all[i] = s.Snapshot
-	}
-	return all, nil
-}
-
-func (p *ports) URL(_ context.Context, name string) (string, error) { return name, nil }
-
-func (p *ports) Start(_ context.Context, step plan.Step) error {
-	m := p.machine(step.Instance)
-	if p.rng.IntN(4) > 0 { // a copy takes a while
-		return nil
-	}
-	p.saveSnapshot(m)
-	return nil
-}
-
-func (w *world) saveSnapshot(m *machine) plan.Snapshot {
-	snap := plan.Snapshot{Name: "snapshot-" + strconv.Itoa(len(w.snapshots)), Time: w.now, Revision: m.data.revision}
-	w.snapshots = append(w.snapshots, &storedSnapshot{snap, m.data, m})
-	return snap
 }

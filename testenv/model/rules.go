@@ -20,17 +20,19 @@ const (
 type judge struct {
 	failure error
 	// pinned is the generation that the record has last named.
-	pinned     *cluster
-	published  *cluster
-	changes    int
-	restoring  bool
-	dismantled bool     // a person has allowed it
-	forgot     bool     // the record was deleted
-	writer     *cluster // the newest generation that has acknowledged a write
-	promised   promise
-	endedAt    map[*cluster]time.Time
-	marked     *machine
-	alarms     []plan.Alarm // the function's latest
+	pinned       *cluster
+	published    *cluster
+	changes      int
+	rehearsed    bool               // a person has asked for a rehearsal
+	dismantled   bool               // a person has allowed it
+	forgot       bool               // the record was deleted
+	writer       *cluster           // the newest generation that has acknowledged a write
+	promises     map[uint64]promise // by the cluster that each would start
+	bucketRotted bool
+	endedAt      map[*cluster]time.Time
+	emptied      bool // the capacity has been 0
+	marked       *machine
+	alarms       []plan.Alarm // the function's latest
 	// disturbedAt is when the function was last kept from its work.
 	disturbedAt time.Time
 }
@@ -121,17 +123,19 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 	switch {
 	case m.state == launching && result == plan.Abandon && w.leastDesired() == 0:
 	case m.state == launching && result == plan.Continue:
-		if (i < 0 || c.members[i].learner || !c.members[i].served) && !w.restoring {
+		if i < 0 || c.members[i].learner || !c.members[i].served {
 			w.broke("rule 1: %s goes into service, but is no voter that has served a read", m.id)
 		}
 	case m.state == launching:
 		if m.image == goodImage && m.power == plan.Running && !m.unhealthy && !m.noticeAt.After(epoch) && w.now.Sub(m.stateAt) < policy.JoinTimeout {
 			w.broke("rule 9: %s is abandoned before its deadline", m.id)
 		}
-	case w.restoring || w.forgot && (m.member == nil || m.power == plan.Gone): // with the record lost, only data counts
-	case i >= 0 && m.power == plan.Gone && w.dismantled:
-	case i >= 0 && w.dismantled:
+	case w.rehearsed && !c.quorum() && m.data.of == nil, w.rehearsed && m.power == plan.Gone: // nothing to lose
+	case w.forgot && (m.member == nil || m.power == plan.Gone): // with the record lost, only data counts
+	case i >= 0 && m.power == plan.Gone && (w.dismantled || w.emptied):
+	case i >= 0 && (w.dismantled || c.first == 1 && w.emptied):
 		w.checkVoterRelease(m, c)
+	case i < 0 && w.dismantled && w.leastDesired() == 0:
 	case i >= 0 || slices.ContainsFunc(w.late, func(l lateChange) bool { return l.step.Instance == m.id && l.step.Kind == plan.Admit && l.cluster == c }):
 		w.broke("rule 2: %s is released while it is a member", m.id)
 	}
@@ -144,9 +148,6 @@ func (w *world) checkTimeout(m *machine) {
 }
 
 func (w *world) checkMarking(m *machine) {
-	if w.restoring {
-		return
-	}
 	if m.member != nil && m.cluster == w.pinned && !m.member.learner && m.member.up && !w.within(window, m.member.since) {
 		w.broke("%s is marked unhealthy, though its peers reach it", m.id)
 	}
@@ -159,42 +160,32 @@ func (w *world) checkMarking(m *machine) {
 func (w *world) checkTicket(m *machine, t ticket.Ticket) {
 	switch t.Kind {
 	case ticket.Found:
-		if w.pinned != nil && slices.ContainsFunc(w.machines, func(o *machine) bool { return o.cluster == w.pinned && o.state == inService }) || len(w.snapshots) > 0 {
+		if w.pinned != nil && slices.ContainsFunc(w.machines, func(o *machine) bool { return o.cluster == w.pinned && o.state == inService }) ||
+			slices.ContainsFunc(w.snapshots, func(s *storedSnapshot) bool { return s.data.revision > 1 }) {
 			w.broke("rule 7: a second cluster is founded")
 		}
 		if w.pinned != nil { // the record and all of the cluster were lost
 			w.pinned, w.published, w.writer = nil, nil, nil
 		}
-	case ticket.Restore:
-		if old := w.at(func(o *machine) bool {
-			return o != m && o.serving && o.cluster == w.pinned && o.state == inService && !o.unhealthy && !w.within(window, o.troubledAt)
-		}); old != nil {
-			w.broke("a new generation starts while %s still serves the old one", old.id)
-		}
 	case ticket.Reset:
-		if !w.restoring && m.member != nil && m.cluster == w.pinned && m.cluster.member(m.member.id) != nil {
-			w.broke("the data of member %s is set aside", m.id)
+		if m.member != nil && m.cluster == w.pinned && m.cluster.member(m.member.id) != nil && !w.replacementIsProved(m.cluster) {
+			w.broke("rule 10: the data of member %s is set aside", m.id)
 		}
 	}
 }
 
 // checkRecord follows the pinned cluster, which only a person's restore may change.
 func (w *world) checkRecord(rec *plan.Record) {
-	if rec.Restore.Snapshot != "" {
-		w.restoring = true
-	}
-	if rec.Cluster == 0 || w.pinned != nil && rec.Cluster == w.pinned.id {
-		w.restoring = w.restoring && rec.Cluster == 0
+	if rec.Cluster == 0 || rec.Cluster == w.record.Cluster || rec.Cluster == w.current().id {
 		return
 	}
 	c := w.clusters[rec.Cluster-1]
-	if w.pinned != nil && (!w.restoring || c.id < w.pinned.id) {
-		w.broke("rule 7: the pinned cluster changes from %s to %s", w.pinned.id, c.id)
-	}
 	if c.origin.of != nil {
 		w.checkGeneration(c)
+	} else if w.pinned != nil {
+		w.broke("rule 7: the pinned cluster changes from %s to %s", w.pinned.id, c.id)
 	}
-	w.pinned, w.restoring = c, false
+	w.pinned = c
 }
 
 // checkPublication holds that a list names voters of one generation, and never of an earlier one than the last list.

@@ -48,7 +48,7 @@ var happenings = []happening{
 		}
 	}},
 	{"reboot", func(w *world, m *machine, n int) { m.restart(w.lasting(n)) }},
-	{"wipe", func(w *world, m *machine, _ int) { m.dropData(w.now) }},
+	{"wipe", func(w *world, m *machine, _ int) { m.wipe(w.now) }},
 	{"freeze", func(w *world, m *machine, n int) { m.frozenUntil = w.lasting(n) }},
 	{"cut off", func(w *world, m *machine, n int) { m.cutUntil = w.lasting(n + 1) }},
 	{"hide from the function", func(w *world, m *machine, n int) { m.hiddenUntil = w.lasting(n + 1) }},
@@ -60,15 +60,26 @@ var happenings = []happening{
 	{"listings lag", func(w *world, _ *machine, n int) { w.staleUntil = w.lasting(n + 1) }},
 	{"events are lost", func(w *world, _ *machine, n int) { w.deafUntil = w.lasting(n + 1) }},
 	{"a learner dies while the function is held up", func(w *world, m *machine, _ int) { w.ambush = true; w.terminate(m) }},
-	{"a second run", func(w *world, _ *machine, _ int) { w.wake() }},
+	{"a second run", func(w *world, _ *machine, _ int) { w.wake(false) }},
 	{"pause or resume", func(w *world, _ *machine, n int) { w.paused = n < 2 }},
 }
 
 // dataHappenings put the data at stake. Some stories have little else.
 var dataHappenings = []happening{
 	{"snapshot", func(w *world, _ *machine, _ int) { w.snapshotNow() }},
-	{"restore", func(w *world, _ *machine, _ int) { w.restore(false) }},
-	{"roll back", func(w *world, _ *machine, _ int) { w.restore(true) }},
+	{"restore", func(w *world, _ *machine, _ int) { w.restore(false, false) }},
+	{"roll back", func(w *world, _ *machine, _ int) { w.restore(true, false) }},
+	{"rehearse", func(w *world, _ *machine, n int) { w.restore(n%2 == 0, true) }},
+	{"a snapshot rots", func(w *world, _ *machine, n int) {
+		if len(w.snapshots) > 0 {
+			w.snapshots[n%len(w.snapshots)].data.rot, w.bucketRotted = badPage, true
+		}
+	}},
+	{"junk gets a snapshot's name", func(w *world, _ *machine, n int) {
+		if w.pinned != nil && w.pinned.tookWrites() {
+			w.store(plan.Snapshot{Time: w.now.Add(time.Duration(n) * time.Hour), Revision: w.pinned.revision + int64(n%2)*1000}, data{rot: badPage}, nil)
+		}
+	}},
 	{"dismantle", func(w *world, _ *machine, _ int) { w.dismantle() }},
 	{"scale to 0 or back", func(w *world, _ *machine, n int) { w.setDesired([]int{3, 1, 3, 0, 0, 0}[n]) }},
 	{"lose all but one", func(w *world, m *machine, _ int) {
@@ -88,26 +99,18 @@ var dataHappenings = []happening{
 	}},
 	{"a disk rots", func(w *world, m *machine, n int) { w.rotDisk(m, badPage+rot(n%2)) }},
 	{"clients rest", func(w *world, _ *machine, n int) { w.idleUntil = w.lasting(n + 1) }},
+	{"an old record is put back", func(w *world, _ *machine, n int) {
+		if len(w.records) > 0 && len(w.late) == 0 && w.pinned != nil {
+			w.record, w.forgot = w.records[len(w.records)-1-w.rng.IntN(min(len(w.records), 1+3*n))].Clone(), true
+			w.tag++
+			w.disturbedAt = w.now
+		}
+	}},
 	{"the record is deleted", func(w *world, _ *machine, n int) {
-		if n < 2 && w.pinned != nil && !w.restoring && len(w.record.Retired) == 0 && len(w.late) == 0 {
+		if n < 2 && w.pinned != nil && len(w.promises) == 0 && len(w.record.Retired) == 0 && len(w.late) == 0 {
 			w.record, w.forgot = plan.Record{}, true
 		}
 	}},
-}
-
-func (w *world) dismantle() {
-	w.dismantled = true
-	w.amend(false, func(o *plan.Observation) (plan.Record, error) { o.Record.PermitDismantle(o.Now); return o.Record, nil })
-	w.setDesired(0)
-}
-
-func (w *world) snapshotNow() {
-	w.start(func(ctx context.Context, u *hooks.Usher) {
-		d := plan.Next(u.Look(ctx))
-		if s := d.SnapshotSource(); s != nil && w.machine(s.ID) != nil {
-			w.saveSnapshot(w.machine(s.ID))
-		}
-	})
 }
 
 func (w *world) terminate(m *machine) {
@@ -115,36 +118,6 @@ func (w *world) terminate(m *machine) {
 		w.enter(m, leaving)
 		w.woken = true
 	}
-}
-
-func (w *world) amend(anyCluster bool, change func(*plan.Observation) (plan.Record, error)) {
-	w.start(func(ctx context.Context, u *hooks.Usher) {
-		if err := u.Amend(ctx, anyCluster, change); err != nil {
-			w.say("  the command fails: %v", err)
-		}
-		w.woken = true
-	})
-}
-
-func (w *world) restore(rollback bool) {
-	p := w.look(rollback && len(w.snapshots) > 0)
-	w.amend(false, func(o *plan.Observation) (plan.Record, error) {
-		var name string
-		if rollback && len(w.snapshots) > 0 {
-			name = w.snapshots[0].Name
-		}
-		src, err := plan.ChooseSource(o, name)
-		if err != nil {
-			return o.Record, err
-		}
-		if src.Survivor != "" {
-			src.Snapshot = w.saveSnapshot(w.machine(src.Survivor))
-		}
-		p.revision = src.Revision
-		w.promised = p
-		w.say("  a restore from %s is ordered", src.Snapshot.Name)
-		return plan.BeginRestore(o, src.Snapshot, src.Latest), nil
-	})
 }
 
 // event is a happening with its random choices made, so that a story can lose events and keep the rest.
@@ -209,7 +182,7 @@ func play(seed uint64, story []event, trace func(string)) error {
 	}
 	w.broke("the cluster does not converge: %s", w.unsettled())
 	w.start(func(ctx context.Context, u *hooks.Usher) {
-		o := u.Look(ctx)
+		o := u.Look(ctx, hooks.Plainly)
 		d := plan.Next(o)
 		w.say("blocked: %s; next: %v", d.Blocked, d.Step.Key)
 		for _, s := range d.Seats {
@@ -220,63 +193,6 @@ func play(seed uint64, story []event, trace func(string)) error {
 	w.failure = nil
 	w.runUntil(w.now.Add(time.Second), never)
 	return failure
-}
-
-// attend does what only a person can, and only when the function's messages would ask for it.
-// It returns false when the faults have left nothing to bring back.
-func (w *world) attend() bool {
-	c := w.current()
-	var data, faults bool
-	c.corrupt = nil
-	for _, m := range w.machines {
-		if m.data.rot != sound {
-			m.dropData(w.now)
-		}
-		if m.detached {
-			w.powerOff(m, plan.Gone)
-		}
-		if m.state == retained || m.state == standby || w.pinned == nil && m.foreign && m.state == launching {
-			w.terminate(m)
-		}
-		if w.pinned == nil && m.state == leaving && w.now.Sub(m.stateAt) > time.Minute && w.record.Founder.Instance != m.id {
-			w.endHook(m, false) // the function cannot know that it has no data
-		}
-		if w.waitsForHook && m.state == leaving && w.now.Sub(w.lastLaunch) > 5*time.Minute && w.alarmed(plan.JoinStuck, m.id+" is held") {
-			w.endHook(m, false)
-			w.alarms = nil // one voter at a time
-		}
-		// An etcd that was out of reach while the record was lost blocks every change until it is stopped.
-		if w.forgot && m.cluster != w.pinned && w.alarmed(plan.Blocked, m.id+" answers for cluster") {
-			w.powerOff(m, plan.Stopped)
-		}
-		data = data || m.cluster == c && m.data.revision > 0 && m.power == plan.Running && m.state != "" && m.state != going
-		faults = faults || m.power == plan.Running && !m.reachable(w.now.Add(-moment)) && m.member != nil
-	}
-	blind := w.record.Cluster == 0 && w.record.Restore.Snapshot == ""
-	switch {
-	case w.failure != nil:
-		return false
-	case faults || w.restoring:
-	case w.pinned == nil:
-	case blind && c.quorum():
-		w.say("> adopt")
-		w.amend(true, func(o *plan.Observation) (plan.Record, error) { d, err := plan.Adopt(o); return d.Record, err })
-	case !c.quorum() || !w.record.Dismantled.IsZero():
-		w.say("> restore")
-		w.restore(c.quorum())
-		return data || len(w.snapshots) > 0
-	}
-	// After an adoption, a member that died before it is the person's to remove.
-	for _, b := range w.record.Members {
-		if m := c.member(b.Member); b.Instance == "" && m != nil && !m.up && c.quorum() && w.forgot {
-			c.remove(m)
-		}
-	}
-	return true
-}
-
-func (w *world) alarmed(kind plan.AlarmKind, start string) bool {
-	return slices.ContainsFunc(w.alarms, func(a plan.Alarm) bool { return a.Kind == kind && strings.HasPrefix(a.Message, start) })
 }
 
 // Check plays one seed. If a rule breaks, the error tells the shortest story that breaks the same one.

@@ -18,7 +18,7 @@ import (
 
 var (
 	epoch  = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	policy = plan.Policy{Cluster: "model", Scheme: "https", JoinTimeout: 40 * time.Second, HealAfter: time.Minute, LaunchWait: 30 * time.Second}
+	policy = plan.Policy{Cluster: "model", Scheme: "https", JoinTimeout: 40 * time.Second, HealAfter: time.Minute, LaunchWait: 30 * time.Second, SnapshotKeep: 2}
 	quiet  = slog.New(slog.DiscardHandler)
 )
 
@@ -31,8 +31,9 @@ const (
 
 type world struct {
 	group
-	now time.Time
-	rng *rand.Rand
+	policy plan.Policy
+	now    time.Time
+	rng    *rand.Rand
 
 	machines      []*machine
 	clusters      []*cluster // every generation, and founders that came to nothing
@@ -40,21 +41,27 @@ type world struct {
 	maxLearners   int
 	boot, catchUp time.Duration
 	late          []lateChange
+	copies        []*copyTask
 
 	record    plan.Record
 	tag       int
 	endpoints string
 	paused    bool
 	snapshots []*storedSnapshot
-	stale     plan.Cloud
-	staleAt   time.Time
+	saved     int // how many there have ever been
+	// records holds earlier versions of the record, as the bucket does.
+	records []plan.Record
+	stale   plan.Cloud
+	staleAt time.Time
 
-	runs     []*run
-	runCount int
-	calls    int
-	nextTick time.Time
-	woken    bool // an event is on its way
-	ambush   bool // the next learner to catch up dies, just after it has answered
+	runs        []*run
+	lastRefusal string // what the last command that failed told the person
+	runCount    int
+	people      int // how many of the runs are a person's commands
+	calls       int
+	nextTick    time.Time
+	woken       bool // an event is on its way
+	ambush      bool // the next learner to catch up dies, just after it has answered
 	// Until these times calls go wrong, listings lag and events are lost.
 	chaosUntil, staleUntil, deafUntil time.Time
 	// Until idleUntil no client writes.
@@ -71,6 +78,7 @@ type run struct {
 	stop   func()
 	yield  func(struct{}) bool
 	naps   time.Duration
+	ended  bool
 }
 
 // killed unwinds a run that has crashed.
@@ -80,6 +88,9 @@ func newWorld(seed uint64) *world {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	coin := func() bool { return rng.IntN(2) == 0 }
 	w := &world{now: epoch, rng: rng, nextTick: epoch.Add(schedule)}
+	w.policy = policy
+	w.policy.SnapshotEvery = []time.Duration{0, 15 * time.Second}[rng.IntN(2)]
+	w.promises = map[uint64]promise{}
 	w.endedAt = map[*cluster]time.Time{}
 	if rng.IntN(8) == 0 { // a cluster that nobody uses
 		w.idleUntil = epoch.Add(24 * time.Hour)
@@ -121,18 +132,16 @@ func (w *world) current() *cluster {
 
 // start begins an invocation, which first runs at the next step.
 func (w *world) start(work func(context.Context, *hooks.Usher)) {
-	if len(w.runs) >= mostRuns {
-		return
-	}
 	w.runCount++
 	r := &run{wakeAt: w.now.Add(w.upTo(200 * time.Millisecond))}
 	p := &ports{w, r}
 	u := &hooks.Usher{
-		Policy: policy, Cloud: p, Etcd: p, Store: p, Snapshots: p, Clock: p, Log: quiet,
+		Policy: w.policy, Cloud: p, Etcd: p, Store: p, Snapshots: p, Tasks: p, Clock: p, Log: quiet,
 		Name: strconv.Itoa(w.runCount), FirstLook: w.checkWaits,
 	}
 	r.resume, r.stop = iter.Pull(func(yield func(struct{}) bool) {
 		defer func() {
+			r.ended = true
 			if cause := recover(); cause != nil && cause != (killed{}) {
 				w.broke("the function panicked: %v", cause)
 			}
@@ -143,12 +152,17 @@ func (w *world) start(work func(context.Context, *hooks.Usher)) {
 	w.runs = append(w.runs, r)
 }
 
-func (w *world) wake() {
+func (w *world) wake(scheduled bool) {
+	if len(w.runs) >= mostRuns+w.people {
+		return
+	}
 	life := 15 * time.Minute
 	if w.rng.IntN(4) == 0 {
 		life = 20 * time.Second
 	}
-	w.start(func(ctx context.Context, u *hooks.Usher) { _ = u.Run(ctx, hooks.Wake{}, w.now.Add(life)) })
+	w.start(func(ctx context.Context, u *hooks.Usher) {
+		_ = u.Run(ctx, hooks.Wake{Scheduled: scheduled}, w.now.Add(life))
+	})
 }
 
 // runUntil lets everything happen that is due before a time, or until done says so.
@@ -171,7 +185,7 @@ func (w *world) runUntil(end time.Time, done func() bool) {
 			}
 		}
 		if tick := !w.now.Before(w.nextTick); tick || w.woken && !w.now.Before(w.deafUntil) {
-			if w.wake(); tick {
+			if w.wake(tick); tick {
 				w.nextTick = w.now.Add(schedule)
 			}
 		}
@@ -182,6 +196,7 @@ func (w *world) runUntil(end time.Time, done func() bool) {
 // settle brings the machines, etcd and the group up to the present.
 func (w *world) settle() {
 	w.landLateChanges()
+	w.runCopies()
 	hooks := 0
 	for _, m := range w.machines {
 		w.runNode(m)

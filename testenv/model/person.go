@@ -1,0 +1,141 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"etcd-usher/hooks"
+	"etcd-usher/hooks/plan"
+)
+
+// command is a person running `usher`.
+func (w *world) command(do func(context.Context, *hooks.Usher) error) {
+	w.people++
+	w.start(func(ctx context.Context, u *hooks.Usher) {
+		defer func() { w.people-- }()
+		if err := do(ctx, u); err != nil {
+			w.say("  the command fails: %v", err)
+			w.lastRefusal = err.Error()
+		}
+		w.woken = true
+	})
+}
+
+func (w *world) dismantle() {
+	w.dismantled = true
+	w.command(func(ctx context.Context, u *hooks.Usher) error {
+		return u.Amend(ctx, hooks.Plainly, func(o *plan.Observation) (plan.Record, error) { o.Record.PermitDismantle(o.Now); return o.Record, nil })
+	})
+	w.setDesired(0)
+}
+
+func (w *world) adopt() {
+	w.command(func(ctx context.Context, u *hooks.Usher) error {
+		return u.Amend(ctx, hooks.AnyCluster, func(o *plan.Observation) (plan.Record, error) { d, err := plan.Adopt(o); return d.Record, err })
+	})
+}
+
+func (w *world) snapshotNow() {
+	w.command(func(ctx context.Context, u *hooks.Usher) error { _, err := u.SaveSnapshot(ctx); return err })
+}
+
+// restore is `usher restore --yes`. A rollback names one of the snapshots.
+func (w *world) restore(rollback, rehearseOnly bool) {
+	req := plan.RestoreRequest{RehearseOnly: rehearseOnly}
+	if w.lastRefusal = ""; rollback && len(w.snapshots) > 0 {
+		req.Snapshot = w.snapshots[w.rng.IntN(len(w.snapshots))].Name
+	}
+	for _, m := range w.current().members {
+		if m.host.power == plan.Gone { // the person can see that in the console
+			req.AssumeStopped = append(req.AssumeStopped, m.id.String())
+		}
+	}
+	w.rehearsed = true
+	p, id := w.look(req.Snapshot != ""), strconv.Itoa(w.runCount)
+	w.command(func(ctx context.Context, u *hooks.Usher) error {
+		src, err := plan.ChooseSource(u.Look(ctx, hooks.Closely), req)
+		if err == nil {
+			err = u.Rehearse(ctx, id, req, src)
+		}
+		if err != nil {
+			return err
+		}
+		w.woken, p.revision = true, src.Revision
+		for w.record.Rehearsal.ID == id && w.record.Rehearsal.Open() {
+			u.Clock.Sleep(ctx, time.Second)
+		}
+		if failure := w.record.Rehearsal.Failure; failure != "" || rehearseOnly {
+			return fmt.Errorf("the rehearsal ends. %s", failure)
+		}
+		p.acknowledged = min(p.ends.revision, max(p.acknowledged, w.record.Rehearsal.Snapshot.Revision))
+		w.promises[w.record.Rehearsal.Proof.Cluster] = p
+		return u.OrderRestore(ctx, id)
+	})
+}
+
+// attend does what only a person can, and only when the function's messages would ask for it.
+// It returns false when the faults have left nothing to bring back.
+func (w *world) attend() bool {
+	c := w.current()
+	var data, faults bool
+	c.corrupt = nil
+	for _, m := range w.machines {
+		w.attendTo(m)
+		data = data || m.cluster == c && m.data.revision > 0 && !m.member.rotted && c.member(m.member.id) != nil && m.power == plan.Running && m.state != "" && m.state != going
+		faults = faults || m.power == plan.Running && !m.reachable(w.now.Add(-moment)) && m.member != nil
+	}
+	switch {
+	case w.failure != nil:
+		return false
+	case faults || w.people > 0 || w.pinned == nil || w.record.Blank:
+	case w.record.Cluster != c.id && c.quorum():
+		w.say("> adopt")
+		w.adopt()
+	case !c.quorum() || !w.record.Dismantled.IsZero():
+		usable := func(s *storedSnapshot) bool { return s.data.rot != badPage }
+		w.say("> restore")
+		w.restore(c.quorum() || strings.Contains(w.lastRefusal, "with --snapshot"), false)
+		return data || slices.ContainsFunc(w.snapshots, usable)
+	}
+	// After an adoption, a member that died before it is the person's to remove.
+	for _, b := range w.record.Members {
+		if m := c.member(b.Member); b.Instance == "" && m != nil && !m.up && c.quorum() && w.forgot {
+			c.remove(m)
+		}
+	}
+	return true
+}
+
+func (w *world) attendTo(m *machine) {
+	if m.member != nil && m.member.rotted && (m.data.rot != sound || w.alarmed(plan.EtcdAlarm, "the data of "+m.id)) {
+		m.dropData(w.now)
+	}
+	if strings.Contains(w.lastRefusal, m.id) && (m.image == crashingImage || m.image == oldImage) {
+		w.terminate(m)
+	}
+	if m.detached || m.power == plan.Stopped && strings.Contains(w.lastRefusal, "no instance is ready") {
+		w.powerOff(m, plan.Gone)
+	}
+	if m.state == retained && (!w.record.Restore.Open() || m.member != nil || !w.current().quorum()) || m.state == standby || w.pinned == nil && m.foreign && m.state == launching {
+		w.terminate(m)
+	}
+	if w.pinned == nil && m.state == leaving && w.now.Sub(m.stateAt) > time.Minute && w.record.Founder.Instance != m.id {
+		w.endHook(m, false) // the function cannot know that it has no data
+	}
+	if w.waitsForHook && m.state == leaving && w.now.Sub(w.lastLaunch) > 5*time.Minute && w.alarmed(plan.JoinStuck, m.id+" is held") {
+		w.endHook(m, false)
+		w.alarms = nil // one voter at a time
+	}
+	// An etcd that was out of reach while the record was lost blocks every change until it is stopped.
+	if w.forgot && m.cluster != w.pinned && w.alarmed(plan.Blocked, m.id+" answers for cluster") {
+		w.powerOff(m, plan.Stopped)
+	}
+}
+
+func (w *world) alarmed(kind plan.AlarmKind, start string) bool {
+	return slices.ContainsFunc(w.alarms, func(a plan.Alarm) bool { return a.Kind == kind && strings.HasPrefix(a.Message, start) })
+}
