@@ -151,6 +151,36 @@ func update(t *testing.T, path string, change func(*bolt.Tx) error) {
 	must(t, errors.Join(db.Update(change), db.Close()))
 }
 
+// A false alarm would have a sound member taken for a damaged one.
+func TestNoHistoryIsTakenForDamage(t *testing.T) {
+	path, random := filepath.Join(t.TempDir(), "db"), rand.New(rand.NewPCG(1, 1))
+	key := func() []byte { return fmt.Appendf(nil, "key-%03d", random.IntN(1000)) }
+	for round := range 30 {
+		want := withStore(path, func(kv mvcc.KV) {
+			for range 1 + random.IntN(500) {
+				txn := kv.Write(traceutil.TODO())
+				if random.IntN(50) == 0 {
+					txn.DeleteRange(key(), key())
+				}
+				txn.Put(key(), make([]byte, random.IntN(1<<random.IntN(16))), lease.NoLease)
+				txn.End()
+			}
+			if random.IntN(3) == 0 {
+				done, err := kv.Compact(traceutil.TODO(), kv.Rev())
+				must(t, err)
+				<-done
+			}
+		})
+		if round%10 == 9 {
+			be := backend.NewDefaultBackend(zap.NewNop(), path)
+			must(t, errors.Join(be.Defrag(), be.Close()))
+		}
+		if got, err := Inspect(t.Context(), path); err != nil || got.Revision != want {
+			t.Fatalf("round %d: got %+v, %v; want revision %d", round, got, err, want)
+		}
+	}
+}
+
 func TestTheHigherVersionCounts(t *testing.T) {
 	path := stored(t, database(t, 1, 1))
 	for _, c := range []struct {
