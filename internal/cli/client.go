@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
+	"etcd-usher/hooks/plan"
 	"etcd-usher/internal/awsedge"
 	"etcd-usher/internal/report"
 	"etcd-usher/internal/settings"
@@ -21,7 +22,7 @@ import (
 
 // output is what a command can print as JSON.
 type output interface {
-	report.Answer | []string | pauseState | certFiles | dismantleState
+	report.Answer | []string | pauseState | certFiles | dismantleState | []plan.Snapshot | fetchedFile | deletedFile
 }
 
 // Client asks a cluster's function.
