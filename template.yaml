@@ -58,11 +58,12 @@ Parameters:
     AllowedPattern: "0|([0-9]+(ms|s|m|h))+"
   SnapshotEvery:
     Type: String
-    Description: The time between snapshots. 0 is never.
-    Default: 1h
+    Description: The time between snapshots, while the revision moves. 0 is never.
+    Default: 15m
     AllowedPattern: "0|([0-9]+(ms|s|m|h))+"
   SnapshotKeep:
     Type: Number
+    Description: How many of the newest scheduled snapshots to keep, besides one an hour for 2 days and one a day for 30.
     Default: 48
     MinValue: 1
   Signers:
@@ -112,6 +113,7 @@ Resources:
       Architectures: [arm64]
       Timeout: 900
       MemorySize: 512
+      EphemeralStorage: {Size: 10240} # A snapshot is checked here before it is stored. Lambda has no more.
       Role: !GetAtt FunctionRole.Arn
       LoggingConfig: {LogFormat: Text, LogGroup: !Ref LogGroup}
       VpcConfig:

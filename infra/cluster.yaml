@@ -36,8 +36,9 @@ Parameters:
     AllowedPattern: "[A-Za-z0-9 _.,/=:-]*"
   Size:
     Type: Number
+    Description: Start with 0 to import a snapshot before any cluster is founded.
     Default: 3
-    AllowedValues: [3, 5, 7]
+    AllowedValues: [0, 3, 5, 7]
   InstanceType:
     Type: String
     Description: Its architecture must be that of the image and both binaries.

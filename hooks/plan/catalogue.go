@@ -52,7 +52,7 @@ func (r *Record) Doubt(s Snapshot, now time.Time) string {
 	if !s.Checked && s.Time.After(now.Add(clockSkew)) {
 		return "its name has a date in the future"
 	}
-	return ""
+	return s.Problem
 }
 
 func (r *Record) damage(member ID) string {

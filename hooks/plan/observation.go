@@ -114,7 +114,7 @@ type Snapshot struct {
 	// Source is the instance that it was copied from, or Imported. Member is that instance's member.
 	Source string `json:"source,omitempty"`
 	Member ID     `json:"member,omitzero"`
-	// Problem says why a restore does not choose it unless it is named. The record knows that, not the bucket.
+	// Problem says why a restore does not choose it unless it is named. See Record.Doubt.
 	Problem string `json:"problem,omitempty"`
 	// Tag is the object's ETag, which tells it from a later file of the same name.
 	Tag string `json:"etag,omitempty"`

@@ -20,6 +20,8 @@ func TestWhichVersionsMayJoin(t *testing.T) {
 		{"3.7.5", "3.5.37 3.6.18", "to 3.6.11 or"},
 		{"3.7.5", "3.5.21", "to 3.5.26 or"},
 		{"3.5.37", "3.6.18", "3.5.37 cannot join a cluster on 3.6.18"},
+		{"3.5.10", "", ""},
+		{"3.5.9", "3.5.21", "3.5.10 or a later"},
 		{"3.4.37", "", "3.5.10 or a later"},
 		{"nonsense", "3.6.18", "3.5.10 or a later"},
 	} {

@@ -30,6 +30,9 @@ resource "aws_lambda_function" "function" {
   memory_size      = 512
   role             = aws_iam_role.function_role.arn
 
+  ephemeral_storage {
+    size = 10240 # A snapshot is checked here before it is stored. Lambda has no more.
+  }
   logging_config {
     log_format = "Text"
     log_group  = aws_cloudwatch_log_group.log_group.name

@@ -119,9 +119,9 @@ variable "drain_wait" {
 }
 
 variable "snapshot_every" {
-  description = "The time between snapshots. 0 is never."
+  description = "The time between snapshots, while the revision moves. 0 is never."
   type        = string
-  default     = "1h"
+  default     = "15m"
   validation {
     condition     = can(regex("^(0|([0-9]+(ms|s|m|h))+)$", var.snapshot_every))
     error_message = "snapshot_every must be a duration such as 10m, or 0."
@@ -129,8 +129,9 @@ variable "snapshot_every" {
 }
 
 variable "snapshot_keep" {
-  type    = number
-  default = 48
+  description = "How many of the newest scheduled snapshots to keep, besides one an hour for 2 days and one a day for 30."
+  type        = number
+  default     = 48
   validation {
     condition     = var.snapshot_keep >= 1
     error_message = "snapshot_keep must be at least 1."
@@ -249,11 +250,12 @@ variable "etcd_flags" {
 }
 
 variable "size" {
-  type    = number
-  default = 3
+  description = "Start with 0 to import a snapshot before any cluster is founded."
+  type        = number
+  default     = 3
   validation {
-    condition     = contains([3, 5, 7], var.size)
-    error_message = "size must be one of 3, 5, 7."
+    condition     = contains([0, 3, 5, 7], var.size)
+    error_message = "size must be one of 0, 3, 5, 7."
   }
 }
 

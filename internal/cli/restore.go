@@ -32,9 +32,6 @@ The restore is rehearsed before any member is stopped. Interrupt the rehearsal
 and nothing changes. After it, the restore goes on without this command.`,
 		Example: "  usher restore --dry-run\n  usher restore --rehearse\n  usher restore\n  usher restore --snapshot 20270102T100000.000Z-r4711.db --yes",
 	}, func(ctx context.Context, c *Client) (err error) {
-		if strings.TrimSpace(req.Snapshot) == "" && req.Snapshot != "" {
-			return usage(errors.New("--snapshot is empty"))
-		}
 		if req.Snapshot != "" {
 			if req.Snapshot, err = c.snapshotName(ctx, req.Snapshot); err != nil {
 				return err

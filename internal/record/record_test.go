@@ -17,15 +17,17 @@ func TestAStoredRecordOpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, err := Encode(rec); err != nil || !bytes.Equal(again, bytes.TrimSpace(format1)) {
+	// The generation is numbered now, and the bump is worked out by the node that restores.
+	migrated := strings.NewReplacer(`"format": 1`, `"format": 2`, ` "retired"`, " \"generation\": 2,\n \"retired\"", "  \"bump\": 1000000000,\n", "")
+	if again, err := Encode(rec); err != nil || string(again) != migrated.Replace(strings.TrimSpace(string(format1))) {
 		t.Errorf("it was written back as %s, %v", again, err)
 	}
 }
 
 func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	for data, want := range map[string]string{
-		`{"format":2}`:                        "format 2",
-		`{"format":2,"members":{"new":true}}`: "format 2",
+		`{"format":3}`:                        "format 3",
+		`{"format":3,"members":{"new":true}}`: "format 3",
 		`{"serial":1}`:                        "no format number",
 		`{"format":1,"cluster":"xyz"}`:        "damaged",
 		``:                                    "damaged",

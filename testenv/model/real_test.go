@@ -95,7 +95,7 @@ func (r *realEtcd) boot(name byte, state, list string) {
 }
 
 func (r *realEtcd) survey(name byte) plan.Survey {
-	return r.client.Survey(r.t.Context(), 0, []plan.Instance{{Power: plan.Running, Addrs: []netip.Addr{r.addr(name)}}}, nil)
+	return r.client.Survey(r.t.Context(), plan.Question{Instances: []plan.Instance{{Power: plan.Running, Addrs: []netip.Addr{r.addr(name)}}}})
 }
 
 func (r *realEtcd) status(name byte) *plan.Status { return r.survey(name).Answers[""].Etcd }

@@ -37,11 +37,12 @@ type Stack struct {
 
 // Function is the Lambda function's configuration.
 type Function struct {
-	Name     string
-	Env      map[string]string
-	Timeout  time.Duration
-	MemoryMB int
-	Schedule string // an EventBridge expression
+	Name      string
+	Env       map[string]string
+	Timeout   time.Duration
+	MemoryMB  int
+	StorageMB int
+	Schedule  string // an EventBridge expression
 }
 
 // Group is the example cluster's Auto Scaling group.
@@ -163,9 +164,12 @@ func properties[T any](s *Stack, id string) (T, error) {
 
 func (s *Stack) readFunction() error {
 	f, err := properties[struct {
-		Name        string `yaml:"FunctionName"`
-		Timeout     int    `yaml:"Timeout"`
-		MemorySize  int    `yaml:"MemorySize"`
+		Name       string `yaml:"FunctionName"`
+		Timeout    int    `yaml:"Timeout"`
+		MemorySize int    `yaml:"MemorySize"`
+		Storage    struct {
+			Size int `yaml:"Size"`
+		} `yaml:"EphemeralStorage"`
 		Environment struct {
 			Variables map[string]string `yaml:"Variables"`
 		} `yaml:"Environment"`
@@ -179,7 +183,7 @@ func (s *Stack) readFunction() error {
 	s.pattern = f.Events["Hooks"].Properties.Pattern
 	s.Function = Function{
 		Name: f.Name, Env: f.Environment.Variables, Timeout: time.Duration(f.Timeout) * time.Second,
-		MemoryMB: f.MemorySize, Schedule: f.Events["Schedule"].Properties.Schedule,
+		MemoryMB: f.MemorySize, StorageMB: f.Storage.Size, Schedule: f.Events["Schedule"].Properties.Schedule,
 	}
 	return err
 }

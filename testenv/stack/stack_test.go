@@ -40,13 +40,13 @@ func load(t *testing.T, e extra) *Stack {
 func TestFunctionAndGroupFollowTheParameters(t *testing.T) {
 	s := load(t, extra{"JoinTimeout": "30s", "LaunchHook": "enter", "Size": "5"})
 	function := Function{
-		Name: "etcd-usher-main", Timeout: 15 * time.Minute, MemoryMB: 512, Schedule: "rate(1 minute)",
+		Name: "etcd-usher-main", Timeout: 15 * time.Minute, MemoryMB: 512, StorageMB: 10240, Schedule: "rate(1 minute)",
 		Env: map[string]string{
 			"USHER_CLUSTER": "main", "USHER_GROUPS": "etcd-a,etcd-b", "USHER_BUCKET": "store",
 			"USHER_MODE": "managed", "USHER_TLS": "kms",
 			"USHER_LAUNCH_HOOK": "enter", "USHER_TERMINATE_HOOK": "etcd-usher-terminate",
 			"USHER_JOIN_TIMEOUT": "30s", "USHER_HEAL_AFTER": "10m", "USHER_LAUNCH_WAIT": "5m", "USHER_DRAIN_WAIT": "0",
-			"USHER_SNAPSHOT_EVERY": "1h", "USHER_SNAPSHOT_KEEP": "48",
+			"USHER_SNAPSHOT_EVERY": "15m", "USHER_SNAPSHOT_KEEP": "48",
 		},
 	}
 	group := Group{
