@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"etcd-usher/testenv/cloud"
 	"etcd-usher/testenv/lambdahost"
+	"etcd-usher/testenv/machine"
 )
 
 // Program is the path of etcd, etcdutl, usher or bootstrap.
@@ -30,7 +32,8 @@ func (e *Env) linkPrograms() error {
 		return err
 	}
 	o := e.options
-	for name, given := range map[string]string{"etcd": o.Etcd, "etcdutl": "", "usher": o.Usher, "bootstrap": o.Bootstrap} {
+	etcdutl := cmp.Or(o.Etcdutl, machine.EtcdutlBeside(o.Etcd))
+	for name, given := range map[string]string{"etcd": o.Etcd, "etcdutl": etcdutl, "usher": o.Usher, "bootstrap": o.Bootstrap} {
 		target := self
 		if given != "" {
 			if target, err = exec.LookPath(given); err == nil {

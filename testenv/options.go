@@ -38,8 +38,9 @@ type Options struct {
 	// Settings are KEY=value additions to the function's environment.
 	Settings []string
 	Image    machine.Image
-	// Bootstrap, Usher and Etcd are built programs to use in place of this one.
-	Bootstrap, Usher, Etcd string
+	// Bootstrap, Usher, Etcd and Etcdutl are built programs to use in place of this one.
+	// An Etcd named etcd-VERSION brings the etcdutl-VERSION beside it, unless Etcdutl names another.
+	Bootstrap, Usher, Etcd, Etcdutl string
 
 	// Schedule is the period of the scheduled event. Zero means 5 s.
 	Schedule time.Duration

@@ -2,7 +2,10 @@ package machine
 
 import (
 	"cmp"
+	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +13,7 @@ import (
 
 // Image is what a machine runs. The zero value is `usher join -- etcd --data-dir D`.
 type Image struct {
-	// Etcd is the path of another etcd binary.
+	// Etcd is the path of another etcd binary. One named etcd-VERSION brings the etcdutl-VERSION beside it.
 	Etcd string
 	// Flags are added to etcd's, and Env (KEY=value) to the command's environment.
 	// In both, {dir}, {id} and {address} stand for the machine's own.
@@ -44,6 +47,34 @@ func (m *Machine) command(image Image) *exec.Cmd {
 	}
 	cmd.Env = slices.Concat(cmd.Env, []string{"USHER_INSTANCE_ID=" + m.ID, "USHER_ADDRESS=" + m.Address.String()}, m.expand(image.Env))
 	return cmd
+}
+
+// EtcdutlBeside returns the etcdutl-VERSION that lies beside an etcd-VERSION, or "".
+func EtcdutlBeside(etcd string) string {
+	dir, name := filepath.Split(etcd)
+	version, ok := strings.CutPrefix(name, "etcd-")
+	path, err := exec.LookPath(dir + "etcdutl-" + version)
+	if !ok || err != nil {
+		return ""
+	}
+	return path
+}
+
+// installEtcdutl puts the etcdutl of the image's own release, if there is one, first on the command's PATH.
+func (m *Machine) installEtcdutl(image Image, cmd *exec.Cmd) error {
+	etcdutl := EtcdutlBeside(image.Etcd)
+	if etcdutl == "" {
+		return nil
+	}
+	bin := filepath.Join(m.Dir, "bin")
+	for n, entry := range cmd.Env {
+		if rest, ok := strings.CutPrefix(entry, "PATH="); ok {
+			cmd.Env[n] = "PATH=" + bin + string(os.PathListSeparator) + rest
+		}
+	}
+	etcdutl, err := filepath.Abs(etcdutl)
+	link := filepath.Join(bin, "etcdutl")
+	return errors.Join(err, os.MkdirAll(bin, 0o700), os.RemoveAll(link), os.Symlink(etcdutl, link))
 }
 
 func (m *Machine) expand(words []string) []string {

@@ -164,6 +164,9 @@ func (m *Machine) run(ctx context.Context) error {
 	if cmd == nil {
 		return errors.New("the image has no command")
 	}
+	if err := m.installEtcdutl(image, cmd); err != nil {
+		return err
+	}
 	log, err := m.openLog()
 	if err != nil {
 		return err
