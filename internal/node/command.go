@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -96,6 +95,27 @@ func (c *etcdCommand) with(defaults []flag) []string {
 	return args
 }
 
+// without returns the command with some settings taken out of both its arguments and its environment.
+func (c *etcdCommand) without(flags []string) *etcdCommand {
+	rest := &etcdCommand{path: c.path}
+	valueFollows := false
+	for _, arg := range c.args {
+		name, _, joined := strings.Cut(arg, "=")
+		isFlag := strings.HasPrefix(name, "-")
+		dropped := valueFollows // etcd takes no bare word, so one belongs to the flag before it
+		if isFlag {
+			dropped = slices.Contains(flags, strings.TrimLeft(name, "-"))
+		}
+		if valueFollows = dropped && isFlag && !joined; !dropped {
+			rest.args = append(rest.args, arg)
+		}
+	}
+	rest.env = slices.DeleteFunc(slices.Clone(c.env), func(entry string) bool {
+		return slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(entry, envName(flag)+"=") })
+	})
+	return rest
+}
+
 var versionLine = regexp.MustCompile(`etcd Version: (\S+)`)
 
 func (c *etcdCommand) version(ctx context.Context) (string, error) {
@@ -106,14 +126,4 @@ func (c *etcdCommand) version(ctx context.Context) (string, error) {
 		return string(m[1]), nil
 	}
 	return "", errors.Join(fmt.Errorf("`%s --version` names no etcd version; the first word after -- must be etcd itself", c.path), err)
-}
-
-// utility is the path of etcdutl, or "". The one beside etcd is of the same release.
-func (c *etcdCommand) utility() string {
-	for _, name := range []string{filepath.Join(filepath.Dir(c.path), "etcdutl"), "etcdutl"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	return ""
 }

@@ -73,7 +73,8 @@ func (d dataDir) claim() error {
 }
 
 // setAside moves etcd's data out of its way, and returns where to. Nothing is ever deleted.
-func (d dataDir) setAside() (string, error) {
+// With a token, setAsideUnder finds it again.
+func (d dataDir) setAside(token string) (string, error) {
 	if _, err := os.Lstat(d.member()); errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
@@ -81,5 +82,38 @@ func (d dataDir) setAside() (string, error) {
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return "", err
 	}
+	if token != "" { // first, so that no crash leaves the data without its label
+		if err := renameio.WriteFile(filepath.Join(to, "token"), []byte(token), 0o600); err != nil {
+			return "", err
+		}
+	}
 	return to, os.Rename(d.member(), filepath.Join(to, "member"))
 }
+
+// setAsideUnder returns the folder that was set aside with a token, or "".
+// If one restore has reset this node twice, the earlier folder is the one with the old cluster's data.
+func (d dataDir) setAsideUnder(token string) (string, error) {
+	oldestFirst, err := os.ReadDir(d.ours("set-aside"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	for _, entry := range oldestFirst {
+		if !entry.IsDir() {
+			continue
+		}
+		folder := filepath.Join(d.ours("set-aside"), entry.Name())
+		label, err := os.ReadFile(filepath.Join(folder, "token"))
+		if err == nil && string(label) == token {
+			if _, err = os.Stat(database(folder)); err == nil {
+				return folder, nil
+			}
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+// database is where etcd keeps its keys under a data directory.
+func database(dir string) string { return filepath.Join(dir, "member", "snap", "db") }

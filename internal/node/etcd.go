@@ -62,6 +62,9 @@ func (n *node) runEtcd(ctx context.Context, t ticket.Ticket) error {
 			}
 		}()
 	}
+	if t.Kind == ticket.Restore {
+		go n.hastenElection(first)
+	}
 	err := n.start(first, t)
 	if errors.Is(context.Cause(first), errStalled) {
 		n.log.Info("restarting the learner", "reason", errStalled)
@@ -74,8 +77,12 @@ func (n *node) start(ctx context.Context, t ticket.Ticket) error {
 	cmd := exec.CommandContext(ctx, n.etcd.path, n.etcd.with(n.flags(t))...)
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = n.etcd.env, os.Stdout, os.Stderr, dieWithParent()
 	cmd.Cancel = func() error {
+		order, isReset := errors.AsType[resetOrder](context.Cause(ctx))
+		if order.flush {
+			n.flush(context.WithoutCancel(ctx), cmd.Process)
+		}
 		// Without a quorum a polite stop takes many seconds, and the log on disk is whole either way.
-		if cause := context.Cause(ctx); errors.Is(cause, errReset) || errors.Is(cause, errStalled) {
+		if isReset || errors.Is(context.Cause(ctx), errStalled) {
 			return cmd.Process.Kill()
 		}
 		return cmd.Process.Signal(syscall.SIGTERM)

@@ -23,7 +23,13 @@ import (
 // function say why, and reset a member that was removed and so can never start again.
 const afterExit = time.Second
 
-var errReset = errors.New("the function asked for the data to be set aside")
+// resetOrder is the cause with which a Reset ticket ends a life of the member.
+type resetOrder struct {
+	token string
+	flush bool
+}
+
+func (resetOrder) Error() string { return "the function asked for the data to be set aside" }
 
 type node struct {
 	settings.Node
@@ -41,6 +47,10 @@ type node struct {
 	changed chan struct{} // closed when hello.State changes
 	reset   context.CancelCauseFunc
 	process *os.Process
+
+	rehearsals rehearsals
+	// restored is the rehearsal whose data the last Restore ticket put in place.
+	restored ticket.Rehearsal
 }
 
 // Join runs etcd as a member of the cluster until it ends or ctx does.
@@ -67,7 +77,7 @@ func (n *node) prepare(ctx context.Context) error {
 	if err := n.identify(ctx); err != nil {
 		return err
 	}
-	n.hello = ticket.Hello{Cluster: n.Cluster, Instance: n.Instance, Version: version, CanRestore: n.etcd.utility() != ""}
+	n.hello = ticket.Hello{Cluster: n.Cluster, Instance: n.Instance, Version: version}
 	n.data = dataDir{path: n.etcd.setting("data-dir", "/var/lib/etcd"), owner: owner{Cluster: n.Cluster, Instance: n.Instance}}
 	// A disk that is late must not pass for one that is empty.
 	if err := n.await(ctx, "its disk", n.mounted); err != nil {
@@ -123,6 +133,8 @@ func (n *node) run(ctx context.Context) error {
 	if n.TLS == settings.KMS {
 		go n.renewCerts(ctx)
 	}
+	defer n.openRehearsals(ctx)()
+	defer time.AfterFunc(etcdutlDelay, func() { n.learnEtcdutl(ctx) }).Stop()
 	stop, err := n.serve(ctx, ticket.NodePort)
 	if err != nil {
 		return err
@@ -130,14 +142,17 @@ func (n *node) run(ctx context.Context) error {
 	defer stop()
 	for {
 		life, reset := context.WithCancelCause(ctx)
-		n.update(func() { n.reset = reset })
-		err := n.live(life, own)
-		wasReset := errors.Is(context.Cause(life), errReset)
+		err := n.live(life, reset, own)
+		order, wasReset := errors.AsType[resetOrder](context.Cause(life))
 		reset(nil)
-		if !wasReset && !errors.Is(err, errRestore) {
+		if !wasReset {
 			return err
 		}
-		if err := n.setAside(); err != nil {
+		select {
+		case <-n.tickets: // one that the Reset overtook must not start the next life
+		default:
+		}
+		if err := n.setAside(order.token); err != nil {
 			return err
 		}
 		own = false
@@ -145,13 +160,16 @@ func (n *node) run(ctx context.Context) error {
 }
 
 // live is one life of the member: a ticket unless it has data, and then etcd.
-func (n *node) live(ctx context.Context, own bool) (err error) {
+func (n *node) live(ctx context.Context, reset context.CancelCauseFunc, own bool) (err error) {
 	var t ticket.Ticket
 	if own {
-		n.update(func() { n.become(ticket.Running) })
-	} else if t, err = n.awaitTicket(ctx); err != nil {
+		n.update(func() {
+			n.reset = reset
+			n.become(ticket.Running)
+		})
+	} else if t, err = n.awaitTicket(ctx, reset); err != nil {
 		return err
-	} else if err := n.accept(ctx, t); err != nil {
+	} else if err := n.accept(t); err != nil {
 		return n.failed(ctx, err)
 	}
 	n.log.Info("starting etcd", "ticket", t.Kind, "version", n.hello.Version)
@@ -172,7 +190,7 @@ func (n *node) failed(ctx context.Context, err error) error {
 	return err
 }
 
-func (n *node) awaitTicket(ctx context.Context) (t ticket.Ticket, err error) {
+func (n *node) awaitTicket(ctx context.Context, reset context.CancelCauseFunc) (t ticket.Ticket, err error) {
 	_, foreign, err := n.data.inspect()
 	if err != nil {
 		return t, err
@@ -183,7 +201,8 @@ func (n *node) awaitTicket(ctx context.Context) (t ticket.Ticket, err error) {
 	}
 	defer stop()
 	n.update(func() {
-		n.hello.ForeignData = foreign
+		// Together with the nonce, so that a repeat of the last life's Reset cannot end this one.
+		n.reset, n.hello.ForeignData = reset, foreign
 		n.become(ticket.Waiting)
 	})
 	n.log.Info("waiting for a ticket", "instance", n.Instance, "address", n.Addr, "foreignData", foreign)
@@ -196,25 +215,26 @@ func (n *node) awaitTicket(ctx context.Context) (t ticket.Ticket, err error) {
 }
 
 // accept readies the disk. Nothing on it is moved before the function has spoken.
-func (n *node) accept(ctx context.Context, t ticket.Ticket) error {
-	if err := n.setAside(); err != nil {
-		return err
-	}
-	if err := n.data.claim(); err != nil {
-		return err
-	}
-	if t.Kind == ticket.Restore {
-		if err := n.restore(ctx, t); err != nil {
-			return fmt.Errorf("%w: %w", errRestore, err)
+func (n *node) accept(t ticket.Ticket) error {
+	if t.Kind != ticket.Restore { // whose data is in place already
+		if err := n.makeRoom(); err != nil {
+			return err
 		}
-		n.update(func() { n.become(ticket.Running) })
 	}
 	n.update(func() { n.hello.ForeignData, n.hello.Problem = false, "" })
 	return nil
 }
 
-func (n *node) setAside() error {
-	to, err := n.data.setAside()
+// makeRoom empties etcd's place on the disk, and marks what comes next as this instance's.
+func (n *node) makeRoom() error {
+	if err := n.setAside(""); err != nil {
+		return err
+	}
+	return n.data.claim()
+}
+
+func (n *node) setAside(token string) error {
+	to, err := n.data.setAside(token)
 	if to != "" {
 		n.log.Warn("set old data aside", "to", to)
 	}

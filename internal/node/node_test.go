@@ -86,7 +86,7 @@ func TestWhoseDataItIs(t *testing.T) {
 		if own != (want == "own") || foreign != (want == "foreign") || !own && !foreign && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%q: own %t, foreign %t, %v; want %s", text, own, foreign, err, want)
 		}
-		to, err := d.setAside()
+		to, err := d.setAside("")
 		if kept, _ := os.ReadFile(filepath.Join(to, "member", "wal", "0.wal")); err != nil || string(kept) != "log" {
 			t.Errorf("the data was not kept: %v", err)
 		}

@@ -33,6 +33,7 @@ func (n *node) serve(ctx context.Context, port uint16) (stop func(), err error) 
 	mux.HandleFunc("GET "+ticket.HelloPath, n.sayHello)
 	mux.HandleFunc("POST "+ticket.TicketPath, n.takeTicket)
 	mux.HandleFunc("GET "+ticket.DataPath, n.sendData)
+	mux.HandleFunc("GET "+ticket.SetAsidePath, n.sendSetAside)
 	server := &http.Server{
 		Handler: n.functionOnly(mux), ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
@@ -56,6 +57,11 @@ func (n *node) functionOnly(next http.Handler) http.Handler {
 }
 
 func (n *node) sayHello(w http.ResponseWriter, r *http.Request) {
+	thorough := r.URL.Query().Has("revision")
+	if thorough {
+		// If the caller gives up, its next hello still gains from the answer.
+		n.learnEtcdutl(context.WithoutCancel(r.Context()))
+	}
 	var hello ticket.Hello
 	var changed chan struct{}
 	n.update(func() { hello, changed = n.hello, n.changed })
@@ -63,7 +69,7 @@ func (n *node) sayHello(w http.ResponseWriter, r *http.Request) {
 		<-changed
 		n.update(func() { hello = n.hello })
 	}
-	if hello.State == ticket.Running && r.URL.Query().Has("revision") {
+	if hello.State == ticket.Running && thorough {
 		page, _ := n.metrics(r.Context())
 		hello.Revision = int64(page.Sum("etcd_debugging_mvcc_current_revision"))
 	}
@@ -81,7 +87,7 @@ func (n *node) takeTicket(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusConflict)
 		return
 	}
-	if t.Kind == ticket.Reset { // answer once it is done
+	if t.Kind == ticket.Reset { // the only state that follows is Waiting
 		select {
 		case <-stopped:
 		case <-r.Context().Done():
@@ -97,9 +103,14 @@ func (n *node) obey(t ticket.Ticket) (changed <-chan struct{}, err error) {
 	case t.Nonce == "" || t.Nonce != n.hello.Nonce:
 		return nil, errors.New("the ticket was made for an earlier state of this node")
 	case t.Kind == ticket.Reset && !waiting:
-		n.reset(errReset)
+		n.reset(resetOrder{token: t.Token, flush: t.Flush})
+	case t.Kind == ticket.Rehearse:
+		return nil, n.beginRehearsal(t)
 	case waiting && t.Members != "" && t.Kind == ticket.Restore:
-		n.become(ticket.Restoring)
+		if err := n.useStaged(t.Token); err != nil {
+			return nil, err
+		}
+		n.become(ticket.Running)
 		n.tickets <- t
 	case waiting && t.Members != "" && (t.Kind == ticket.Found || t.Kind == ticket.Join):
 		n.become(ticket.Running)

@@ -41,6 +41,7 @@ type Hello struct {
 	ForeignData bool `json:"foreignData,omitempty"`
 	CanRestore  bool `json:"canRestore,omitempty"`
 	// Etcdutl is the version of etcdutl. A node that gives none cannot rehearse or restore.
+	// In a node's first seconds, only a hello asked with ?revision is sure to have it.
 	Etcdutl string `json:"etcdutl,omitempty"`
 	// Rehearsal is the node's latest, whatever its State. A node can rehearse beside a running member.
 	Rehearsal Rehearsal `json:"rehearsal,omitzero"`

@@ -94,7 +94,7 @@ var guards = []struct{ name, file, with, without, tests string }{
 	{"no step on a lapsed lease", "hooks/apply.go", "< longestCall {", "< -time.Hour {", model},
 	{"hooks get heartbeats", "hooks/run.go", "r.heartbeat(ctx) || ", "", model},
 	{"a ticket is good once", "internal/node/server.go", " || t.Nonce != n.hello.Nonce", "", "./internal/node"},
-	{"a reader that has gone frees etcd", "internal/node/restore.go", "io.MultiWriter(impatient{w}, hash)", "io.MultiWriter(w, hash)", "./internal/node"},
+	{"a reader that has gone frees etcd", "internal/node/copy.go", "io.MultiWriter(impatient{w}, hash)", "io.MultiWriter(w, hash)", "./internal/node"},
 	{"a listed instance is not gone", "internal/groups/instances.go", `case in.Lifecycle == "" && (err`, "case (err", "./internal/groups"},
 	{"an error is not gone", "internal/groups/instances.go", `awsedge.Code(err) == "InvalidInstanceID.NotFound"`, "true", "./internal/groups"},
 	{"a good certificate outlasts KMS", "internal/function/identity.go", "case usable:", "case false:", "./internal/function"},
