@@ -50,8 +50,10 @@ func (p *proof) run(ctx context.Context) (etcdops.Generation, error) {
 	case err == nil:
 	case ctx.Err() != nil: // whatever a step made of being interrupted, this is the reason
 		err = context.Cause(ctx)
-	case errors.Is(err, dbfile.ErrDamaged), errors.Is(err, etcdops.ErrLockedOut), tooNew.MatchString(err.Error()):
+	case errors.Is(err, dbfile.ErrDamaged), errors.Is(err, etcdops.ErrLockedOut):
 		err = badSnapshot{err}
+	case tooNew.MatchString(err.Error()):
+		err = badSnapshot{fmt.Errorf("the snapshot comes from a newer etcd than this node's %s: %w", p.node.hello.Version, err)}
 	}
 	return found, err
 }

@@ -86,8 +86,9 @@ func (n *node) cutOver(r ticket.Rehearsal) *clientv3.Client {
 	return etcd
 }
 
-func value(t *testing.T, etcd *clientv3.Client, key string) string {
-	if kvs := must(etcd.Get(within(t), key)).Kvs; len(kvs) > 0 {
+// valueOfK reads the key "k", which every story uses.
+func valueOfK(t *testing.T, etcd *clientv3.Client) string {
+	if kvs := must(etcd.Get(within(t), "k")).Kvs; len(kvs) > 0 {
 		return string(kvs[0].Value)
 	}
 	return ""
@@ -123,7 +124,7 @@ func rollback(t *testing.T, image machine.Image) {
 
 	rehearse.SnapshotRevision, rehearse.RevisionFloor = 2, 5000
 	r := n.passes(rehearse)
-	if after := n.hello(); r.Revision != 5000 || after.Nonce != before.Nonce || value(t, etcd, "k") != "later" {
+	if after := n.hello(); r.Revision != 5000 || after.Nonce != before.Nonce || valueOfK(t, etcd) != "later" {
 		t.Fatalf("the member was disturbed, or the floor was missed: %+v", after)
 	}
 	if n.send(rehearse); n.hello().Rehearsal != r {
@@ -132,7 +133,7 @@ func rollback(t *testing.T, image machine.Image) {
 	if n.offer(ticket.Ticket{Kind: ticket.Restore, Token: r.Token}) == nil {
 		t.Error("a running member was restored over")
 	}
-	if etcd = n.cutOver(r); value(t, etcd, "k") != "saved" {
+	if etcd = n.cutOver(r); valueOfK(t, etcd) != "saved" {
 		t.Error("the snapshot's value is not back")
 	}
 
@@ -146,7 +147,7 @@ func rollback(t *testing.T, image machine.Image) {
 		must(etcd.Delete(within(t), "gone"))
 	}
 	must(etcd.Compact(within(t), 5006, clientv3.WithCompactPhysical()))
-	if r = n.passes(rehearsalOf(t, save(t, etcd))); r.Revision != 5007 || value(t, n.cutOver(r), "k") != "saved" {
+	if r = n.passes(rehearsalOf(t, save(t, etcd))); r.Revision != 5007 || valueOfK(t, n.cutOver(r)) != "saved" {
 		t.Errorf("a compacted cluster's snapshot gave %+v", r)
 	}
 }
@@ -175,7 +176,7 @@ func faults(t *testing.T, image machine.Image) {
 	n.fails(unreachable, theNode, "connection refused")
 
 	n.passes(rehearsalOf(t, db)) // a member's own file, with no checksum
-	if value(t, etcd, "k") != marker {
+	if valueOfK(t, etcd) != marker {
 		t.Error("the member was disturbed")
 	}
 }
@@ -199,7 +200,7 @@ func alarmsAndQuota(t *testing.T, image machine.Image) {
 	n := plainNode(t, with(image, "--quota-backend-bytes", "3000000")) // room for the key, but not for its history
 	etcd = n.cutOver(n.passes(rehearse))
 	must(etcd.Put(within(t), "new", "write"))
-	if alarms := must(etcd.AlarmList(within(t))).Alarms; len(alarms) > 0 || value(t, etcd, "k") != large {
+	if alarms := must(etcd.AlarmList(within(t))).Alarms; len(alarms) > 0 || valueOfK(t, etcd) != large {
 		t.Errorf("the key is lost, or there are alarms: %v", alarms)
 	}
 }
@@ -249,7 +250,7 @@ func leasesOutlastACompaction(t *testing.T, image machine.Image) {
 	must(etcd.Put(within(t), "k", "leased", clientv3.WithLease(must(etcd.Grant(within(t), 2)).ID)))
 	rehearse, n, began := rehearsalOf(t, save(t, etcd)), plainNode(t, image), time.Now()
 	r := n.passes(rehearse)
-	if took := time.Since(began); took < 3*time.Second || value(t, n.cutOver(r), "k") != "leased" {
+	if took := time.Since(began); took < 3*time.Second || valueOfK(t, n.cutOver(r)) != "leased" {
 		t.Errorf("the leased key is gone, or a rehearsal of %s shows nothing", took)
 	}
 }
