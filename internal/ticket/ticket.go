@@ -24,9 +24,8 @@ type State string
 
 // The states of a node.
 const (
-	Waiting   State = "waiting"   // it has no data of its own and wants a ticket
-	Restoring State = "restoring" // it is fetching and unpacking a snapshot
-	Running   State = "running"   // it has started etcd
+	Waiting State = "waiting" // it has no data of its own and wants a ticket
+	Running State = "running" // it has started etcd
 )
 
 // Hello is a node's account of itself.
@@ -39,7 +38,6 @@ type Hello struct {
 	Nonce string `json:"nonce"`
 	// ForeignData is set when the disk holds another machine's data.
 	ForeignData bool `json:"foreignData,omitempty"`
-	CanRestore  bool `json:"canRestore,omitempty"`
 	// Etcdutl is the version of etcdutl. A node that gives none cannot rehearse or restore.
 	// In a node's first seconds, only a hello asked with ?revision is sure to have it.
 	Etcdutl string `json:"etcdutl,omitempty"`
@@ -91,9 +89,8 @@ type Ticket struct {
 	// Members is etcd's --initial-cluster.
 	Members string `json:"members,omitempty"`
 	// Token makes the id of a new cluster differ from every earlier one's.
-	Token        string `json:"token,omitempty"`
-	SnapshotURL  string `json:"snapshotURL,omitempty"`
-	BumpRevision int64  `json:"bumpRevision,omitempty"`
+	Token       string `json:"token,omitempty"`
+	SnapshotURL string `json:"snapshotURL,omitempty"`
 	// Flush has a Reset let etcd write its last batch to the database before it is killed.
 	Flush bool `json:"flush,omitempty"`
 
