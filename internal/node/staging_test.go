@@ -93,13 +93,13 @@ func TestARehearsalOutlastsOtherTicketsButNotAnotherRehearsalOrACrash(t *testing
 	}
 }
 
-// lingering is an etcd that notes its arguments, and does not stop until the file "go" exists.
+// lingering is an etcd that notes its arguments, and when asked to stop waits until the file "go" exists.
 const lingering = `#!/bin/sh
 [ "$1" = --version ] && exec etcd "$@"
-trap : TERM
+trap 'asked=yes' TERM
 echo "$@" >args
 etcd "$@" &
-while [ ! -e go ]; do sleep 0.05; done
+until [ "$asked" ] && [ -e go ]; do sleep 0.05; done
 kill $! && wait
 `
 

@@ -28,7 +28,7 @@ func TestLongASnapshotOfAnotherRelease(t *testing.T) {
 	}
 	n := plainNode(t, release(t, "3.6.18"))
 	n.fails(from("3.7.5"), theSnapshot, "3.7")
-	if got := value(t, n.cutOver(n.passes(from("3.5.37"))), "k"); got != "3.5.37" {
+	if got := valueOfK(t, n.cutOver(n.passes(from("3.5.37")))); got != "3.5.37" {
 		t.Errorf("an older release's key holds %q", got)
 	}
 }
