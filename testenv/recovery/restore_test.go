@@ -1,15 +1,11 @@
 package recovery
 
 import (
-	"bytes"
-	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -46,7 +42,7 @@ func TestASurvivorKeepsEveryWriteThatItAppliedAndWatchersResync(t *testing.T) {
 	if !errors.Is(told.Err(), rpctypes.ErrCompacted) {
 		t.Errorf("the watcher was told %v, not to resync", told.Err())
 	}
-	if kept, _ := filepath.Glob(filepath.Join(c.Machine(survivor).DataDir, "usher", "set-aside", "*", "member", "snap", "db")); len(kept) != 1 {
+	if kept := c.setAside(survivor); len(kept) != 1 {
 		t.Errorf("the survivor's old data: %v", kept)
 	}
 }
@@ -71,31 +67,31 @@ func TestWithAllLostTheNewestWholeSnapshotIsRestored(t *testing.T) {
 	skipIfShort(t)
 	c := newCluster(t, testenv.Options{Size: 3})
 	c.put("/first/", 5)
-	c.save()
-	c.put("/second/", 5, c.Endpoints()...)
-	c.wantKeys("/second/", 5)
+	older := c.save()
+	c.put("/second/", 5)
+	for _, endpoint := range c.Endpoints() { // whichever is copied has them
+		c.read("/second/", endpoint)
+	}
 	newest := c.save()
 	c.put("/unsaved/", 5)
 	c.lose(append(c.Followers(), c.Leader())...)
 	c.awaitSource("snapshot " + newest.Name)
 
-	whole := c.download(newest)
+	file := snapshotFile(newest.Name)
+	whole := c.fetch(file)
 	flipped := slices.Clone(whole)
 	flipped[len(flipped)/2] ^= 1
-	store := func(data []byte) {
-		_, err := c.s3().PutObject(t.Context(), &s3.PutObjectInput{Bucket: &c.Bucket, Key: c.key(newest), Body: bytes.NewReader(data)})
-		c.Must(err)
-	}
 	for _, damaged := range [][]byte{flipped, whole[:len(whole)-4096]} {
-		store(damaged)
-		c.refuses("truncated or corrupt", "restore", "--yes")
+		c.store(file, damaged)
+		c.wantText(c.refuses("the rehearsal failed", "restore", "--yes", "--snapshot", newest.Name), "nothing was changed")
 	}
-	if status, _ := c.Env.Usher("status"); !strings.Contains(status, "no quorum") || strings.Contains(status, "restore-requested") {
-		t.Errorf("a refused restore changed something:\n%s", status)
+	if status := c.status(); status.Restoring || !strings.Contains(status.Blocked, "no quorum") {
+		t.Errorf("a refused restore changed something: %+v", status)
 	}
+	c.awaitSource("snapshot " + older.Name)
 
-	store(whole)
-	c.restore()
+	c.store(file, whole)
+	c.restore("--snapshot", newest.Name)
 	c.Wait(testenv.Settled(3))
 	c.wantKeys("/second/", 5)
 	c.wantKeys("/unsaved/", 0)
@@ -111,12 +107,13 @@ func TestARollbackNeedsANameAndCanItselfBeUndone(t *testing.T) {
 	c.refuses("no snapshot", "restore", "--yes", "--snapshot", "other.db")
 	c.refuses("not confirmed", "restore", "--snapshot", good.Name)
 
-	c.restore("--snapshot", "s3://"+c.Bucket+"/"+*c.key(good))
+	out := c.restore("--snapshot", "s3://"+c.Bucket+"/"+*c.key(snapshotFile(good.Name)))
+	c.wantText(out, "Source: snapshot "+good.Name, "Restored from "+good.Name)
 	c.Wait(testenv.Settled(2))
 	c.wantKeys("/good/", 5)
 	rolledBack := c.wantKeys("/regretted/", 0)
 
-	c.restore("--snapshot", c.snapshots()[1].Name)
+	c.restore("--snapshot", c.undoIn(out))
 	c.Wait(testenv.Settled(2))
 	if revision := c.wantKeys("/regretted/", 5); revision <= rolledBack {
 		t.Errorf("revision %d does not pass %d", revision, rolledBack)
@@ -133,8 +130,10 @@ func TestOldMembersThatComeBackAreStoppedAndNeverPublished(t *testing.T) {
 	for _, id := range away {
 		c.Machine(id).PowerOff()
 	}
-	c.awaitSource("the data of " + survivor)
-	c.restore()
+	assumeStopped := "--assume-stopped=" + strings.Join(away, ",")
+	c.awaitSource("the data of "+survivor, assumeStopped)
+	c.wantText(c.refuses("--assume-stopped", "restore", "--yes"), away...)
+	c.restore(assumeStopped)
 	c.Wait(testenv.Settled(3), testenv.InState(away[0], cloud.Retained), testenv.InState(away[1], cloud.Retained))
 	generation, published, checkWrites := c.Members().ClusterID, len(c.Cloud.Calls(cloud.Op("PutParameter"))), c.Write()
 
@@ -143,14 +142,8 @@ func TestOldMembersThatComeBackAreStoppedAndNeverPublished(t *testing.T) {
 		c.Watcher.Ignore(id)
 		c.Machine(id).PowerOn()
 	}
-	c.Wait(func(context.Context, *testenv.Env) error {
-		for _, id := range away {
-			if kept, _ := filepath.Glob(filepath.Join(c.Machine(id).DataDir, "usher", "set-aside", "*", "member")); len(kept) == 0 {
-				return errors.New(id + " still runs the old generation")
-			}
-		}
-		return nil
-	}, testenv.Settled(3))
+	c.awaitReset(away...)
+	c.Wait(testenv.Settled(3))
 	checkWrites()
 	if later := c.Cloud.Calls(cloud.Op("PutParameter"))[published:]; len(later) > 0 || c.Members().ClusterID != generation {
 		t.Errorf("the old members disturbed the new cluster: %v", later)
