@@ -108,11 +108,12 @@ func TestIdleRunMakesFewCallsAndWritesNothing(t *testing.T) {
 	c.Function.KillAll()
 
 	for _, kind := range []string{"cold", "warm"} {
+		most := map[string]int{"cold": 7, "warm": 5}[kind] // a cold one signs its certificate, and reads what the one snapshot is
 		before := len(c.Cloud.Calls(byFunction))
 		c.acknowledge(c.Function.ScheduledEvent())
 		calls := c.Cloud.Calls(byFunction)[before:]
-		if len(calls) == 0 || len(calls) > 6 || slices.ContainsFunc(calls, cloud.Changing) {
-			t.Errorf("a %s run made %d calls, want at most 6 and no write: %v", kind, len(calls), calls)
+		if len(calls) == 0 || len(calls) > most || slices.ContainsFunc(calls, cloud.Changing) {
+			t.Errorf("a %s run made %d calls, want at most %d and no write: %v", kind, len(calls), most, calls)
 		}
 	}
 }
