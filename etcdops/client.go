@@ -4,11 +4,9 @@ package etcdops
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"sync"
 	"time"
 
@@ -134,18 +132,4 @@ func (c *Client) hangUp(endpoint string) {
 
 func cluster(conn *grpc.ClientConn) clientv3.Cluster {
 	return clientv3.NewClusterFromClusterClient(pb.NewClusterClient(conn), nil)
-}
-
-var wrapping = regexp.MustCompile(`rpc error: code = \w+ desc = |connection error: desc = |transport: |Error while dialing: |` +
-	`authentication handshake failed: |(dial|read|write) tcp \S+ |connect: |read: |\\?"`)
-
-// brief strips the layers around the cause of an error, for a person to read. It drops any URL, too.
-func brief(err error) string {
-	if u, ok := errors.AsType[*url.Error](err); ok {
-		err = u.Err
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return "no answer in time"
-	}
-	return wrapping.ReplaceAllString(err.Error(), "")
 }

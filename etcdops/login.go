@@ -31,7 +31,7 @@ func (c *Client) withLogin(ctx context.Context, method string, req, reply any, c
 	}
 	signed, _ = c.sign(ctx)
 	if err = call(signed, method, req, reply, conn, opts...); wantsLogin(err) {
-		return fmt.Errorf("etcd's auth is on and refuses the function (%w): give the root role to its certificate's name, or to the user in the login parameter", rpctypes.Error(err))
+		return loginRefused{fmt.Errorf("etcd's auth is on and refuses the function (%w): give the root role to its certificate's name, or to the user in the login parameter", rpctypes.Error(err))}
 	}
 	return err
 }
@@ -82,7 +82,7 @@ func (c *Client) login(ctx context.Context, first *grpc.ClientConn, stale string
 			return nil
 		}
 		if errors.Is(rpctypes.Error(err), rpctypes.ErrAuthFailed) {
-			return fmt.Errorf("etcd refuses the password of user %s (%w): correct the login parameter", access.User, rpctypes.ErrAuthFailed)
+			return loginRefused{fmt.Errorf("etcd refuses the password of user %s (%w): correct the login parameter", access.User, rpctypes.ErrAuthFailed)}
 		}
 	}
 	return err

@@ -11,90 +11,69 @@ import (
 	"etcd-usher/internal/gauges"
 )
 
-const (
-	// peerViewAge spares the members: their metrics page is large, and their view changes slowly.
-	peerViewAge = 500 * time.Millisecond
-	// quietTime is how long a member may leave the leader's heartbeats unanswered and still be reached.
-	quietTime = 500 * time.Millisecond
-)
+// peerViewAge spares the members: their metrics page is large, and their view changes slowly.
+const peerViewAge = 500 * time.Millisecond
 
-// peerView is whether the healthy voters reach each of the silent ones.
+// peerView is what the serving voters have counted for each of the silent ones.
 type peerView struct {
-	at    time.Time
-	reach map[plan.ID]plan.Reach
+	at      time.Time
+	traffic map[plan.ID]plan.Traffic
 }
-
-// traffic is what the healthy voters have counted for one peer, added up.
-type traffic struct{ links, received, failures float64 }
 
 func silent(m plan.Member) bool {
 	return !m.Learner && (m.Answer.Etcd == nil || m.Answer.Etcd.Member != m.ID)
 }
 
-// askPeers tells a member that is down from one that only we cannot reach.
+// askPeers gathers what tells a member that is down from one that only we cannot reach. Package assess judges it.
 func (c *Client) askPeers(ctx context.Context, s *plan.Survey) {
-	if !s.Confirmed || !slices.ContainsFunc(s.Members, silent) {
+	if !s.Linearizable || !slices.ContainsFunc(s.Members, silent) {
 		c.last.peers = peerView{}
 		return
 	}
 	if time.Since(c.last.peers.at) > peerViewAge {
-		c.last.peers.reach = c.listen(ctx, s.Members)
+		c.last.peers.traffic = c.sampleTraffic(ctx, s.Members)
 		c.last.peers.at = time.Now()
 	}
 	for i, m := range s.Members {
 		if silent(m) {
-			s.Members[i].Peers = c.last.peers.reach[m.ID]
+			s.Members[i].Traffic = c.last.peers.traffic[m.ID]
 		}
 	}
 }
 
-// listen believes etcd's count of active peers only when it is zero. A member that has applied
-// a snapshot often counts a peer twice, and so goes on counting it for ever after its death.
-func (c *Client) listen(ctx context.Context, members []plan.Member) map[plan.ID]plan.Reach {
+// sampleTraffic reads the counters again and again, until each peer that has a connection has moved one, or the window ends.
+func (c *Client) sampleTraffic(ctx context.Context, members []plan.Member) map[plan.ID]plan.Traffic {
 	voters := slices.DeleteFunc(slices.Clone(members), func(m plan.Member) bool {
 		return silent(m) || m.Learner || !m.Answer.Etcd.Linearizable
 	})
 	if len(voters) == 0 {
 		return nil
 	}
-	// Heartbeats pass only between the leader and the others.
-	leader := voters[0].Answer.Etcd.Leader
-	leaderAnswers := slices.ContainsFunc(voters, func(m plan.Member) bool { return m.ID == leader })
-
-	first, whole := c.readTraffic(ctx, voters, members)
-	began, reach := time.Now(), map[plan.ID]plan.Reach{}
-	for now, pause := first, time.Duration(0); ; pause = quietTime / 5 {
-		open := false
-		for _, m := range members {
-			switch was, is := first[m.ID], now[m.ID]; {
-			case !silent(m):
-			case is.links == 0 && whole:
-				reach[m.ID] = plan.Unreached
-			case is.links == 0:
-				reach[m.ID] = plan.ReachUnknown
-			case !whole || is.received != was.received || !leaderAnswers && m.ID != leader:
-				reach[m.ID] = plan.Reached
-			case is.failures != was.failures || time.Since(began) > quietTime:
-				reach[m.ID] = plan.Unreached
-			default:
-				open = true
-			}
+	first, complete := c.readTraffic(ctx, voters, members)
+	began, traffic := time.Now(), map[plan.ID]plan.Traffic{}
+	for latest, pause := first, time.Duration(0); ; pause = plan.TrafficWindow / 5 {
+		between, worthWaiting := time.Since(began), false
+		for id, before := range first {
+			after := latest[id]
+			traffic[id] = plan.Traffic{Before: before, After: after, Between: between, Complete: complete}
+			unmoved := after.BytesReceived == before.BytesReceived && after.SendFailures == before.SendFailures
+			worthWaiting = worthWaiting || after.Connections > 0 && unmoved
 		}
-		if !open {
-			return reach
+		if !worthWaiting || !complete || between > plan.TrafficWindow {
+			return traffic
 		}
 		time.Sleep(pause)
 		// A linearizable read makes the leader send heartbeats at once, whatever its interval.
 		if p := c.probeEtcd(ctx, voters[0].Endpoint); p.Etcd == nil || !p.Etcd.Linearizable {
-			whole = false
+			complete = false
 		} else {
-			now, whole = c.readTraffic(ctx, voters, members)
+			latest, complete = c.readTraffic(ctx, voters, members)
 		}
 	}
 }
 
 // readTraffic also reports whether every voter gave its figures.
-func (c *Client) readTraffic(ctx context.Context, voters, peers []plan.Member) (_ map[plan.ID]traffic, whole bool) {
+func (c *Client) readTraffic(ctx context.Context, voters, peers []plan.Member) (_ map[plan.ID]plan.PeerCounters, complete bool) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	web, _ := c.web()
@@ -104,17 +83,17 @@ func (c *Client) readTraffic(ctx context.Context, voters, peers []plan.Member) (
 		wg.Go(func() { pages[i], errs[i] = gauges.Read(ctx, web, m.Endpoint) })
 	}
 	wg.Wait()
-	counts := map[plan.ID]traffic{}
+	counts := map[plan.ID]plan.PeerCounters{}
 	for _, peer := range peers {
 		if !silent(peer) {
 			continue
 		}
-		var t traffic
+		var t plan.PeerCounters
 		id := `="` + peer.ID.String() + `"`
 		for _, page := range pages {
-			t.links += page.SumWith("etcd_network_active_peers", "Remote"+id)
-			t.received += page.SumWith("etcd_network_peer_received_bytes_total", "From"+id)
-			t.failures += page.SumWith("etcd_network_peer_sent_failures_total", "To"+id)
+			t.Connections += page.SumWith("etcd_network_active_peers", "Remote"+id)
+			t.BytesReceived += page.SumWith("etcd_network_peer_received_bytes_total", "From"+id)
+			t.SendFailures += page.SumWith("etcd_network_peer_sent_failures_total", "To"+id)
 		}
 		counts[peer.ID] = t
 	}

@@ -3,7 +3,6 @@ package etcdops
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"regexp"
@@ -27,7 +26,6 @@ var alarmText = regexp.MustCompile(`(?:memberID:\s*(\d+)\s+)?alarm:\s*([A-Z]+)`)
 type probe struct {
 	plan.Answer
 	members []*pb.Member
-	commit  uint64
 	closed  bool // nothing listens on the node's port
 }
 
@@ -44,7 +42,7 @@ func (c *Client) probeMachine(ctx context.Context, addr netip.Addr, endpoint str
 		// Ask again where etcd will listen, so that a closed port shows before any membership changes.
 		answer, err := c.hello(ctx, addr, ticket.ClientPort, everything)
 		if err != nil {
-			answer.Problem = fmt.Sprintf("port %d: %s", ticket.ClientPort, brief(err))
+			answer.Failure = failureAt(ticket.ClientPort, err)
 		}
 		return probe{Answer: answer}
 	}
@@ -55,7 +53,7 @@ func (c *Client) probeMachine(ctx context.Context, addr netip.Addr, endpoint str
 	if p.Etcd == nil && nodeErr != nil {
 		dial, ok := errors.AsType[*net.OpError](nodeErr)
 		if p.closed = ok && dial.Op == "dial"; !errors.Is(nodeErr, syscall.ECONNREFUSED) {
-			p.Problem = fmt.Sprintf("port %d: %s", ticket.NodePort, brief(nodeErr))
+			p.Failure = failureAt(ticket.NodePort, nodeErr)
 		}
 	}
 	return p
@@ -73,16 +71,15 @@ func (c *Client) probeEtcd(ctx context.Context, endpoint string) (p probe) {
 	}
 	if err != nil {
 		c.hangUp(endpoint)
-		p.Problem = brief(clientv3.ContextError(ctx, err))
+		p.Failure = failure(clientv3.ContextError(ctx, err))
 		return p
 	}
 	if info, ok := from.AuthInfo.(credentials.TLSInfo); ok {
 		p.CertExpires = info.State.PeerCertificates[0].NotAfter
 	}
-	p.commit = st.RaftIndex
 	p.Etcd = &plan.Status{
 		Cluster: plan.ID(st.Header.ClusterId), Member: plan.ID(st.Header.MemberId), Leader: plan.ID(st.Leader),
-		Version: st.Version, Applied: st.RaftAppliedIndex, Revision: st.Header.Revision, Size: st.DbSize,
+		Version: st.Version, Committed: st.RaftIndex, Applied: st.RaftAppliedIndex, Revision: st.Header.Revision, Size: st.DbSize,
 	}
 	for _, e := range st.Errors {
 		if m := alarmText.FindStringSubmatch(e); m != nil {
@@ -96,7 +93,7 @@ func (c *Client) probeEtcd(ctx context.Context, endpoint string) (p probe) {
 	// A linearizable read proves that this voter is part of a quorum.
 	list, err := cluster(conn).MemberList(clientv3.WithRequireLeader(ctx))
 	if p.Etcd.Linearizable = err == nil; err != nil {
-		p.Problem = brief(err)
+		p.Failure = failure(err)
 		// Its own list still lets a person see the cluster.
 		ctx, cancel := context.WithTimeout(outer, dialTimeout)
 		defer cancel()

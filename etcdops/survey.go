@@ -6,11 +6,9 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
@@ -18,17 +16,7 @@ import (
 	"etcd-usher/internal/ticket"
 )
 
-// markAge is the most that a caught-up member may be behind. Under a steady
-// writer no member has ever applied all that is committed at that very moment.
-const markAge = 1500 * time.Millisecond
-
-// denial goes by the text, since gRPC keeps nothing else of a failed handshake.
-var denial = regexp.MustCompile(`certificate|tls:|x509:|login parameter`)
-
 type lastSurvey struct {
-	cluster   plan.ID
-	at        time.Time
-	commit    uint64
 	endpoints []string
 	booting   []netip.Addr
 	peers     peerView
@@ -38,7 +26,6 @@ type lastSurvey struct {
 func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 	cluster, instances := q.Cluster, q.Instances
 	_, scheme := c.web()
-	began := time.Now()
 	machines := map[string]*plan.Instance{}
 	for i, in := range instances {
 		if in.Power == plan.Running && len(in.Addrs) > 0 {
@@ -56,12 +43,12 @@ func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 			probes[endpoint] = p
 			if in := machines[endpoint]; in != nil {
 				var expected plan.ID
-				if !q.EveryNode && (in.Phase() == plan.Serving || c.connected(endpoint)) {
+				if !q.EveryNode && (in.Phase() == plan.InService || c.connected(endpoint)) {
 					expected = cluster
 				}
 				wg.Go(func() {
 					*p = c.probeMachine(ctx, in.Addrs[0], endpoint, expected, q.EveryNode)
-					if st := p.Etcd; st != nil && st.Linearizable && st.Revision == 1 && in.Phase() == plan.Leaving {
+					if st := p.Etcd; st != nil && st.Linearizable && st.Revision == plan.FirstRevision && in.Phase() == plan.TerminatingWait {
 						st.AuthRevision = c.authRevision(ctx, endpoint)
 					}
 				})
@@ -82,8 +69,7 @@ func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 	c.last.booting = nil
 	for endpoint, in := range machines {
 		p := probes[endpoint]
-		p.Denied = denial.MatchString(p.Problem)
-		if s.Answers[in.ID] = p.Answer; p.closed && in.Phase() == plan.Launching {
+		if s.Answers[in.ID] = p.Answer; p.closed && in.Phase() == plan.PendingWait {
 			c.last.booting = append(c.last.booting, in.Addrs[0])
 		}
 	}
@@ -91,30 +77,20 @@ func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 	if source == nil {
 		return s
 	}
-	s.Cluster, s.Confirmed, s.Members = source.Etcd.Cluster, source.Etcd.Linearizable, toMembers(source.members)
+	s.Cluster, s.Linearizable, s.Members = source.Etcd.Cluster, source.Etcd.Linearizable, toMembers(source.members)
 	for _, m := range s.Members {
 		c.last.endpoints = append(c.last.endpoints, m.Endpoint)
 	}
 	ask(c.last.endpoints)
-	commit := source.commit
-	s.Mark = commit
 	for i := range s.Members {
 		m := &s.Members[i]
-		p := probes[m.Endpoint]
-		m.Answer, m.Addrs = p.Answer, resolve(ctx, m.PeerURLs)
-		if p.Etcd != nil && p.Etcd.Cluster == s.Cluster && p.Etcd.Linearizable {
-			commit, s.Mark = max(commit, p.commit), min(s.Mark, p.commit)
-		}
+		m.Answer, m.Addrs = probes[m.Endpoint].Answer, resolve(ctx, m.PeerURLs)
 	}
-	if c.last.cluster == s.Cluster && time.Since(c.last.at) < markAge {
-		s.Mark = c.last.commit
-	}
-	c.last.cluster, c.last.at, c.last.commit = s.Cluster, began, commit
 	c.askPeers(ctx, &s)
 	return s
 }
 
-// bestList prefers a confirmed list, and then the one from the member that has applied most.
+// bestList prefers a list that a quorum has confirmed, and then the one from the member that has applied most.
 func bestList(probes map[string]*probe, cluster plan.ID) (best *probe) {
 	for _, p := range probes {
 		switch {

@@ -3,10 +3,12 @@ package hooks
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
+	"etcd-usher/hooks/plan/explain"
+	"etcd-usher/hooks/plan/why"
 )
 
 const (
@@ -21,8 +23,8 @@ const (
 )
 
 // apply stores the step and then takes it. It fails only if the record cannot be written.
-func (r *run) apply(ctx context.Context, o *plan.Observation, d *plan.Decision) error {
-	step, before := d.Step, r.rec.InFlight
+func (r *run) apply(ctx context.Context, o *plan.Observation, permitted decide.Permitted) error {
+	step, before := permitted.Step, r.rec.InFlight
 	r.rec.Begin(step, r.Clock.Now())
 	if err := r.writeAhead(ctx, step); err != nil {
 		return err
@@ -32,7 +34,7 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, d *plan.Decision) 
 		return nil
 	}
 	if step.Kind.Long() {
-		r.startTask(ctx, d)
+		r.startTask(ctx, permitted)
 		return nil
 	}
 	after, err := r.take(ctx, step)
@@ -40,7 +42,7 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, d *plan.Decision) 
 	if err == nil {
 		r.lastStep = r.Clock.Now()
 		r.rec.Finish(step, r.lastStep)
-		r.logStep(step, d, after)
+		r.logStep(permitted, after)
 		return nil
 	}
 	if errors.Is(err, plan.ErrRefused) {
@@ -57,14 +59,14 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, d *plan.Decision) 
 }
 
 // noteFailure gives other steps their turn before this one is tried again, and logs each new error once.
-func (r *run) noteFailure(step plan.Step, err error) {
+func (r *run) noteFailure(step *plan.Step, err error) {
 	now := r.Clock.Now()
 	retry := now.Add(cloudAge)
 	if step.Via != "" && !step.Kind.Long() {
 		retry = now // etcd's refusals end on its own timers, and asking is cheap
 	}
-	reason := fmt.Sprintf("%s: %v", step.Kind, err)
-	r.refused[step.Key] = plan.Refusal{Reason: reason, Until: retry}
+	reason := explain.Words(why.StepFailed{Step: string(step.Kind), Err: err})
+	r.backoffs[step.Key] = plan.Backoff{Err: err, Until: retry}
 	if r.rec.Failed.Key != step.Key || r.rec.Failed.Reason != reason {
 		r.Log.Info("step not done, will retry", "step", step.Kind, "instance", step.Instance, "error", err)
 		r.rec.Failed = plan.Entry{Attempt: plan.Attempt{Key: step.Key, At: now}, Reason: reason}
@@ -72,7 +74,7 @@ func (r *run) noteFailure(step plan.Step, err error) {
 }
 
 // outdated reports whether the run was held up for so long that it must look again.
-func (r *run) outdated(o *plan.Observation, step plan.Step) bool {
+func (r *run) outdated(o *plan.Observation, step *plan.Step) bool {
 	now := r.Clock.Now()
 	if r.rec.Lease.Expires.Sub(now) < longestCall {
 		return true
@@ -80,20 +82,19 @@ func (r *run) outdated(o *plan.Observation, step plan.Step) bool {
 	return step.Kind.ChangesMembers() && (now.Sub(o.Now) > justNow || o.Now.Sub(o.Asked) > longestSurvey)
 }
 
-func (r *run) writeAhead(ctx context.Context, step plan.Step) error {
+func (r *run) writeAhead(ctx context.Context, step *plan.Step) error {
 	// These two follow from what is stored already, and repeating them does no harm.
-	settled := r.rec.Cluster == r.stored.Cluster && r.rec.Dismantled.Equal(r.stored.Dismantled)
-	if settled && (step.Kind == plan.Invite || step.Kind == plan.Continue) {
+	if len(r.unstored) == 0 && (step.Kind == plan.Invite || step.Kind == plan.Continue) {
 		return r.hold(ctx)
 	}
 	retry := step.Kind.ChangesMembers() && r.stored.InFlight.Key == step.Key && r.Clock.Now().Sub(r.stored.InFlight.At) < rewriteAfter
-	if retry && r.holding() {
+	if retry && r.holding() && len(r.unstored) == 0 {
 		return nil
 	}
 	return r.renew(ctx)
 }
 
-func (r *run) take(ctx context.Context, step plan.Step) (after []plan.Member, err error) {
+func (r *run) take(ctx context.Context, step *plan.Step) (after []plan.Member, err error) {
 	switch step.Kind {
 	case plan.Continue, plan.Abandon:
 		err = eachHook(step.Target, func(hook plan.Transition) error { return r.Cloud.Complete(ctx, step.Target, hook, step.Kind) })
@@ -103,7 +104,7 @@ func (r *run) take(ctx context.Context, step plan.Step) (after []plan.Member, er
 		}
 	case plan.MarkUnhealthy:
 		err = r.Cloud.MarkUnhealthy(ctx, step.Instance)
-		r.rest(step, "waiting for the group to list it as unhealthy")
+		r.backoffs[step.Key] = plan.Backoff{Until: r.Clock.Now().Add(cloudAge)} // until the listing can show it
 	case plan.Publish:
 		r.published = ""
 		if err = r.Cloud.Publish(ctx, step.Endpoints); err == nil {
@@ -113,12 +114,7 @@ func (r *run) take(ctx context.Context, step plan.Step) (after []plan.Member, er
 		err = r.Snapshots.Delete(ctx, step.Snapshot.Name)
 		r.relist()
 	default:
-		return r.Etcd.Apply(ctx, step)
+		return r.Etcd.Apply(ctx, *step)
 	}
 	return nil, err
-}
-
-// rest keeps a step from being repeated before AWS could show its effect.
-func (r *run) rest(step plan.Step, reason string) {
-	r.refused[step.Key] = plan.Refusal{Reason: reason, Until: r.Clock.Now().Add(cloudAge)}
 }

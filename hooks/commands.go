@@ -3,26 +3,92 @@ package hooks
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/decide"
+	"etcd-usher/hooks/plan/why"
+	"etcd-usher/internal/record"
 )
 
-// SaveSnapshot copies a member now, without the lease. If that member proves damaged, it tries another.
+// This file carries out a person's commands. None needs the lease: if one changes the record,
+// the holder's next write fails, and it goes on from the amended record.
+
+// Facts observes once and changes nothing.
+func (u *Usher) Facts(ctx context.Context, how Manner) *assess.Facts {
+	return assess.Assess(u.Look(ctx, how))
+}
+
+// Amend takes a command's step on a fresh observation, and returns that observation with the record as it was stored.
+func (u *Usher) Amend(ctx context.Context, how Manner, command decide.Command) (*plan.Observation, error) {
+	var permitted decide.Permitted
+	o, err := u.store(ctx, how, func(o *plan.Observation) (rec plan.Record, err error) {
+		rec, permitted, err = decide.Amend(o, command)
+		return rec, err
+	})
+	if err == nil && permitted.Step != nil {
+		u.logRecorded(permitted)
+	}
+	return o, err
+}
+
+// store writes the record that change makes of an observation, and tries again if another run has written first.
+func (u *Usher) store(ctx context.Context, how Manner, change func(*plan.Observation) (plan.Record, error)) (*plan.Observation, error) {
+	o, tag := u.look(ctx, how)
+	for range 8 {
+		if o.Unreadable != nil {
+			return nil, decide.Refused{Reason: why.CannotRead{Err: o.Unreadable}}
+		}
+		seen := o.Record
+		rec, err := change(o)
+		if err != nil {
+			return nil, err
+		}
+		rec.Serial++
+		if _, err := u.Store.Save(ctx, rec, tag); !errors.Is(err, record.ErrConflict) {
+			o.Record = rec
+			return o, err
+		}
+		if o.Record, tag, err = u.Store.Load(ctx); err != nil {
+			return nil, err
+		}
+		// In an outage a look takes as long as the holder's turn, and would lose every race. So look again only if it is needed.
+		if holderHasActed(&seen, &o.Record) {
+			o, tag = u.look(ctx, how)
+		}
+	}
+	return nil, fmt.Errorf("%w each time; try again", record.ErrConflict)
+}
+
+// holderHasActed is false if the holder of the lease has only kept that and its clocks.
+func holderHasActed(was, now *plan.Record) bool {
+	sameCluster := now.Cluster == was.Cluster && now.Founder == was.Founder && now.Restore.ID == was.Restore.ID
+	sameMembers := now.InFlight == was.InFlight && now.Endpoints == was.Endpoints && slices.Equal(now.Members, was.Members)
+	return !sameCluster || !sameMembers
+}
+
+// SaveSnapshot copies a member now. If that member proves damaged, it tries another.
 func (u *Usher) SaveSnapshot(ctx context.Context) (plan.Snapshot, error) {
 	var damage error
 	for tried := map[plan.ID]bool{}; ; {
-		step, err := plan.SnapshotNow(u.Look(ctx, Closely))
+		f := u.Facts(ctx, Closely)
+		step, err := u.Planner.SnapshotNow(f)
 		if err != nil || tried[step.Snapshot.Member] {
 			return plan.Snapshot{}, errors.Join(damage, err)
 		}
 		out := u.await(ctx, step)
+		if out.Err == nil {
+			u.logPermitted("step asked for", decide.Permitted{Step: step, Facts: f})
+		}
 		if !errors.Is(out.Err, plan.ErrDamaged) {
 			return out.Snapshot, out.Err
 		}
 		damage, tried[step.Snapshot.Member] = out.Err, true
-		err = u.Amend(ctx, Plainly, func(o *plan.Observation) (plan.Record, error) {
-			o.Record.NoteDamage(step.Snapshot.Member, "a snapshot of it failed its check: "+damage.Error())
+		_, err = u.store(ctx, Plainly, func(o *plan.Observation) (plan.Record, error) {
+			o.Record.AddDamage(plan.Damage{Member: step.Snapshot.Member, Error: damage.Error()})
 			return o.Record, nil
 		})
 		if err != nil {
@@ -31,8 +97,8 @@ func (u *Usher) SaveSnapshot(ctx context.Context) (plan.Snapshot, error) {
 	}
 }
 
-func (u *Usher) await(ctx context.Context, step plan.Step) plan.Outcome {
-	task := u.Tasks.Start(ctx, step)
+func (u *Usher) await(ctx context.Context, step *plan.Step) plan.Outcome {
+	task := u.Tasks.Start(ctx, *step)
 	defer task.Stop()
 	for ; ctx.Err() == nil; u.Clock.Sleep(ctx, 5*time.Millisecond) {
 		if out, ended := task.Outcome(); ended {
@@ -40,14 +106,4 @@ func (u *Usher) await(ctx context.Context, step plan.Step) plan.Outcome {
 		}
 	}
 	return plan.Outcome{Err: ctx.Err()}
-}
-
-// Rehearse asks the loop to rehearse the restore that a person has agreed to. It stops nothing.
-func (u *Usher) Rehearse(ctx context.Context, id string, req plan.RestoreRequest, agreed plan.Source) error {
-	return u.Amend(ctx, Closely, func(o *plan.Observation) (plan.Record, error) { return plan.BeginRehearsal(o, id, req, agreed) })
-}
-
-// OrderRestore has the loop carry out the restore whose rehearsal has passed.
-func (u *Usher) OrderRestore(ctx context.Context, id string) error {
-	return u.Amend(ctx, Closely, func(o *plan.Observation) (plan.Record, error) { return plan.OrderRestore(o, id) })
 }

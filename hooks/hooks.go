@@ -1,4 +1,4 @@
-// Package hooks is the function's loop: observe, plan, apply one step, and again until nothing is open.
+// Package hooks is the function's loop: observe, decide, apply one step, and again until nothing is open.
 // It reaches the world only through the interfaces below, so it also runs against a model on a virtual clock.
 package hooks
 
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 )
 
 // Cloud is Auto Scaling, EC2 and Parameter Store.
@@ -66,6 +67,7 @@ type Clock interface {
 // Usher ties the loop to one cluster for one invocation.
 type Usher struct {
 	Policy    plan.Policy
+	Planner   decide.Planner
 	Cloud     Cloud
 	Etcd      Etcd
 	Store     Store
@@ -76,5 +78,5 @@ type Usher struct {
 	// Name tells this invocation from every other.
 	Name string
 	// FirstLook, if set, is shown how a run found things.
-	FirstLook func(*plan.Observation, *plan.Decision)
+	FirstLook func(*decide.Decision)
 }

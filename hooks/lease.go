@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 	"etcd-usher/internal/record"
 )
 
@@ -24,6 +25,8 @@ type lease struct {
 	dirty  bool
 	// stored is the record as this run last wrote it.
 	stored plan.Record
+	// unstored holds the steps that have changed rec since then. They count, and are logged, once it is written.
+	unstored []decide.Permitted
 }
 
 func (r *run) load(ctx context.Context) error {
@@ -45,6 +48,9 @@ func (r *run) save(ctx context.Context, l plan.Lease) error {
 	if err != nil {
 		r.loaded = false // it may have been written all the same
 		return err
+	}
+	for _, step := range r.unstored {
+		r.logRecorded(step)
 	}
 	r.lease = lease{rec: rec, tag: tag, loaded: true, stored: rec}
 	return nil

@@ -3,12 +3,9 @@ package hooks
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"etcd-usher/hooks/plan"
-	"etcd-usher/internal/record"
 )
 
 // Manner is how a look differs from the loop's own.
@@ -21,7 +18,7 @@ const (
 	AnyCluster        // pay no regard to the pinned cluster id
 )
 
-// Look observes once and changes nothing. What could not be read is the observation's Fault.
+// Look observes once and changes nothing. What could not be read is the observation's Unreadable.
 func (u *Usher) Look(ctx context.Context, how Manner) *plan.Observation {
 	o, _ := u.look(ctx, how)
 	return o
@@ -47,11 +44,9 @@ func (u *Usher) describe(ctx context.Context, rec *plan.Record, snapshots bool) 
 }
 
 // observe asks etcd last, so that its answers are the freshest part of the picture.
-func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud plan.Cloud, fault error) *plan.Observation {
-	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now()}
-	if fault != nil {
-		o.Fault = strings.ReplaceAll(fault.Error(), "\n", "; ")
-	} else {
+func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud plan.Cloud, unreadable error) *plan.Observation {
+	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now(), Unreadable: unreadable}
+	if unreadable == nil {
 		q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
 		if how == AnyCluster {
 			q.Cluster = 0
@@ -63,34 +58,4 @@ func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud 
 	}
 	o.Now = u.Clock.Now()
 	return o
-}
-
-// Amend stores the record that change makes of a fresh observation. It needs no lease:
-// the holder's next write fails, and it goes on from the amended record.
-func (u *Usher) Amend(ctx context.Context, how Manner, change func(*plan.Observation) (plan.Record, error)) error {
-	o, tag := u.look(ctx, how)
-	for range 8 {
-		if o.Fault != "" {
-			return errors.New(o.Fault)
-		}
-		seen := o.Record
-		rec, err := change(o)
-		if err != nil {
-			return err
-		}
-		rec.Serial++
-		if _, err := u.Store.Save(ctx, rec, tag); !errors.Is(err, record.ErrConflict) {
-			return err
-		}
-		// In an outage a look takes as long as the holder's turn, and would lose every race.
-		// So look again only if the holder has done more than keep its lease and its clocks.
-		if o.Record, tag, err = u.Store.Load(ctx); err != nil {
-			return err
-		}
-		if now := &o.Record; now.Cluster != seen.Cluster || now.Founder != seen.Founder || now.InFlight != seen.InFlight ||
-			now.Endpoints != seen.Endpoints || !slices.Equal(now.Members, seen.Members) || now.Restore.ID != seen.Restore.ID {
-			o, tag = u.look(ctx, how)
-		}
-	}
-	return fmt.Errorf("%w each time; try again", record.ErrConflict)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 	"etcd-usher/internal/record"
 )
 
@@ -37,7 +38,8 @@ type run struct {
 	listedAt  time.Time // when the snapshots were last listed
 	published string    // by this run, which a stale read must not undo
 
-	refused  map[plan.Key]plan.Refusal
+	commit   plan.Commit // at the previous look
+	backoffs map[plan.Key]plan.Backoff
 	beats    map[waitKey]beat
 	lastStep time.Time
 	lastWait time.Time // when the waits were last logged
@@ -49,7 +51,7 @@ func (u *Usher) Run(ctx context.Context, wake Wake, until time.Time) error {
 	now := u.Clock.Now()
 	r := &run{
 		Usher: u, wake: wake, started: now, until: until, lastStep: now,
-		refused: map[plan.Key]plan.Refusal{}, beats: map[waitKey]beat{},
+		backoffs: map[plan.Key]plan.Backoff{}, beats: map[waitKey]beat{},
 	}
 	defer r.stopTask()
 	var err error
@@ -69,16 +71,18 @@ func (u *Usher) Run(ctx context.Context, wake Wake, until time.Time) error {
 	return errors.Join(err, r.release(ctx))
 }
 
-// turn is one round of observe, plan and apply.
+// turn is one round of observe, decide and apply.
 func (r *run) turn(ctx context.Context) (done bool, err error) {
 	o, err := r.observeNow(ctx)
-	d := plan.Next(o)
+	d := r.Planner.Next(o)
+	r.commit = d.Facts.Commit()
 	if r.FirstLook != nil {
-		r.FirstLook(o, &d)
+		r.FirstLook(&d)
 		r.FirstLook = nil
 	}
 	if r.loaded {
-		r.rec, r.dirty = d.Record, r.dirty || d.RecordChanged
+		r.rec, r.dirty = d.Record, r.dirty || d.Record.Differs(&o.Record)
+		r.unstored = append(r.unstored, d.Recorded...)
 	}
 	if r.heldByAnother() {
 		if d.Poll == 0 && err == nil {
@@ -90,8 +94,8 @@ func (r *run) turn(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	switch {
-	case d.Step.Kind != "":
-		return false, r.apply(ctx, o, &d)
+	case d.Step != nil:
+		return false, r.apply(ctx, o, decide.Permitted{Step: d.Step, Facts: d.Facts})
 	case d.Poll > 0 || r.task != nil:
 		return false, r.wait(ctx, &d)
 	case r.holding():
@@ -135,12 +139,12 @@ func (r *run) observeNow(ctx context.Context) (*plan.Observation, error) {
 	r.markClosedHooks()
 	err = errors.Join(err, r.cloudErr)
 	o := r.observe(ctx, r.rec, Plainly, r.cloud, err)
-	o.Refused, o.Routine = r.refused, r.timeForRoutine()
+	o.Earlier, o.Backoffs, o.TimeForUpkeep = r.commit, r.backoffs, r.timeForUpkeep()
 	return o, err
 }
 
-// timeForRoutine holds while half of the run's time is left. A run that an event woke does the event's work first.
-func (r *run) timeForRoutine() bool {
+// timeForUpkeep holds while half of the run's time is left. A run that an event woke does the event's work first.
+func (r *run) timeForUpkeep() bool {
 	age := r.Clock.Now().Sub(r.started)
 	return age <= r.until.Sub(r.started)/2 && (r.wake.Scheduled || age >= time.Minute)
 }
@@ -159,7 +163,7 @@ func (r *run) lingers(ctx context.Context) bool {
 }
 
 // wait sleeps for longer as time passes: most waits after a step end within milliseconds.
-func (r *run) wait(ctx context.Context, d *plan.Decision) error {
+func (r *run) wait(ctx context.Context, d *decide.Decision) error {
 	if err := r.hold(ctx); err != nil {
 		return err
 	}
@@ -173,6 +177,6 @@ func (r *run) wait(ctx context.Context, d *plan.Decision) error {
 	}
 	r.Etcd.Await(ctx, pause)
 	now := r.Clock.Now()
-	maps.DeleteFunc(r.refused, func(_ plan.Key, f plan.Refusal) bool { return !now.Before(f.Until) })
+	maps.DeleteFunc(r.backoffs, func(_ plan.Key, b plan.Backoff) bool { return !now.Before(b.Until) })
 	return nil
 }

@@ -4,20 +4,19 @@ import (
 	"context"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 )
 
 // running is the long step that this run has started.
 type running struct {
 	Task
-	step  plan.Step
+	decide.Permitted
 	entry plan.Task // as the record has it
-	// decided is the decision that the step came from, for its log line.
-	decided *plan.Decision
 }
 
-func (r *run) startTask(ctx context.Context, d *plan.Decision) {
+func (r *run) startTask(ctx context.Context, permitted decide.Permitted) {
 	r.stopTask()
-	r.task = &running{r.Tasks.Start(ctx, d.Step), d.Step, r.rec.Running, d}
+	r.task = &running{r.Tasks.Start(ctx, *permitted.Step), permitted, r.rec.Running}
 }
 
 func (r *run) stopTask() {
@@ -47,11 +46,11 @@ func (r *run) watchTask(ctx context.Context) error {
 		return nil
 	}
 	t := r.task
-	failure := r.rec.EndTask(t.step, outcome)
+	failure := r.rec.EndTask(t.Step, outcome)
 	if failure == nil {
-		r.rec.Finish(t.step, r.Clock.Now())
+		r.rec.Finish(t.Step, r.Clock.Now())
 	} else {
-		r.noteFailure(t.step, failure)
+		r.noteFailure(t.Step, failure)
 	}
 	// If this write fails, the record is read again and the outcome is taken in again.
 	if err := r.renew(ctx); err != nil {
@@ -59,7 +58,7 @@ func (r *run) watchTask(ctx context.Context) error {
 	}
 	if r.stopTask(); failure == nil {
 		r.lastStep = r.Clock.Now()
-		r.logStep(t.step, t.decided, nil)
+		r.logStep(t.Permitted, nil)
 	}
 	r.relist()
 	return nil

@@ -5,33 +5,33 @@ import "strings"
 // Phase sorts Auto Scaling's thirty lifecycle states by what they mean for etcd.
 type Phase int
 
-// The phases of an instance.
+// The phases of an instance. Each is named for its usual state.
 const (
-	Parked    Phase = iota // standby, retained, detached, or a state we do not know: left as it is
-	Booting                // its launch hook is yet to open
-	Launching              // held by a launch hook
-	Serving
-	Leaving // held by a terminate hook
-	Going   // on its way out with no hook to hold it
+	Parked      Phase = iota // standby, retained, detached, or a state we do not know: left as it is
+	Pending                  // its launch hook is yet to open
+	PendingWait              // held by a launch hook
+	InService
+	TerminatingWait // held by a terminate hook
+	Terminating     // on its way out with no hook to hold it
 )
 
 // Phase returns the phase of the instance.
 func (i *Instance) Phase() Phase {
 	switch i.Lifecycle {
 	case "Pending":
-		return Booting
+		return Pending
 	case "Pending:Wait":
-		return Launching
+		return PendingWait
 	case "InService", "Pending:Proceed":
-		return Serving
+		return InService
 	case "Terminating:Wait", "ReplacingRootVolume:Wait", "Warmed:Terminating:Wait", "Warmed:Pending:Wait":
-		return Leaving
+		return TerminatingWait
 	case "Terminating", "Terminating:Proceed", "Terminated",
 		"ReplacingRootVolume", "ReplacingRootVolume:Proceed", "RootVolumeReplaced":
-		return Going
+		return Terminating
 	}
-	if i.warm() && !i.Retained() {
-		return Going
+	if i.Warm() && !i.Retained() {
+		return Terminating
 	}
 	return Parked
 }
@@ -39,9 +39,8 @@ func (i *Instance) Phase() Phase {
 // Retained reports whether the group keeps the instance after an abandoned terminate hook.
 func (i *Instance) Retained() bool { return strings.HasSuffix(i.Lifecycle, ":Retained") }
 
-func (i *Instance) warm() bool { return strings.HasPrefix(i.Lifecycle, "Warmed:") }
-
-func (i *Instance) poweredOff() bool { return i.Power == Stopped || i.Power == Gone }
+// Warm reports whether the instance belongs to a warm pool.
+func (i *Instance) Warm() bool { return strings.HasPrefix(i.Lifecycle, "Warmed:") }
 
 // Transition names one of our two hooks.
 type Transition string
@@ -57,9 +56,9 @@ func (i *Instance) Hooks() []Transition {
 	switch {
 	case i.Lifecycle == "Warmed:Pending:Wait": // both ways into the warm pool wait here
 		return []Transition{Terminate, Launch}
-	case i.Phase() == Launching:
+	case i.Phase() == PendingWait:
 		return []Transition{Launch}
-	case i.Phase() == Leaving:
+	case i.Phase() == TerminatingWait:
 		return []Transition{Terminate}
 	}
 	return nil
@@ -68,12 +67,12 @@ func (i *Instance) Hooks() []Transition {
 // HookOpen reports whether the instance waits for us.
 func (i *Instance) HookOpen() bool {
 	phase := i.Phase()
-	return (phase == Launching || phase == Leaving) && !i.HookClosed
+	return (phase == PendingWait || phase == TerminatingWait) && !i.HookClosed
 }
 
 // Hook returns the timeouts of the hook that holds an instance of the group.
 func (g Group) Hook(i *Instance) Hook {
-	if i.Phase() == Launching {
+	if i.Phase() == PendingWait {
 		return g.Launch
 	}
 	return g.Terminate

@@ -9,21 +9,25 @@ import (
 )
 
 // Record is what one run leaves for the next. Its JSON form is a stored format.
+// Fields that hold words are kept for people. A decision may ask whether one is set, and never what it says.
 type Record struct {
 	// Serial counts writes, so that no two versions have the same ETag.
 	Serial uint64 `json:"serial"`
 	Lease  Lease  `json:"lease,omitzero"`
 
-	Cluster ID `json:"cluster,omitzero"` // pinned once the founder answers
+	// Cluster is the pinned id. Any other that answers blocks every change.
+	Cluster ID `json:"cluster,omitzero"`
 	// Generation counts up with each restore or adoption. Origin is the snapshot that this one was restored from.
 	Generation int    `json:"generation,omitempty"`
 	Origin     string `json:"origin,omitempty"`
-	// Retired holds the ids of the generations that a restore ended.
-	Retired []ID    `json:"retired,omitempty"`
+	// Retired holds the cluster ids of the generations that have ended.
+	Retired []ID `json:"retired,omitempty"`
+	// Founder is set from the choice of a first instance until its cluster is pinned.
 	Founder Founder `json:"founder,omitzero"`
 	// Members is in order of arrival. It outlives the address of a terminated instance.
-	Members []Binding        `json:"members,omitempty"`
-	Clocks  map[string]Clock `json:"clocks,omitempty"`
+	Members []Binding `json:"members,omitempty"`
+	// Instances is by instance id. A serving voter that is in service has no entry.
+	Instances map[string]InstanceHistory `json:"clocks,omitempty"`
 
 	// InFlight is a step whose outcome is not known.
 	InFlight Attempt `json:"inFlight,omitzero"`
@@ -32,28 +36,23 @@ type Record struct {
 	Endpoints  string `json:"endpoints,omitempty"`
 	Publishing bool   `json:"publishing,omitempty"`
 
-	LastLaunch  time.Time `json:"lastLaunch,omitzero"`
-	LastFailure time.Time `json:"lastFailure,omitzero"`
-	FailedJoins int       `json:"failedJoins,omitempty"` // in a row
+	LastLaunch     time.Time `json:"lastLaunch,omitzero"`
+	LastFailedJoin time.Time `json:"lastFailure,omitzero"`
+	FailedJoins    int       `json:"failedJoins,omitempty"` // in a row
 
-	DismantleUntil time.Time `json:"dismantleUntil,omitzero"`
-	Dismantled     time.Time `json:"dismantled,omitzero"`
-	// Blank is set while the cluster being dismantled has never taken a write.
-	Blank     bool      `json:"blank,omitempty"`
-	LastWrite LastWrite `json:"lastWrite,omitzero"`
-
-	Rehearsal Rehearsal `json:"rehearsal,omitzero"`
-	Restore   Restore   `json:"restore,omitzero"`
+	Dismantle
+	Rehearsal Rehearsal    `json:"rehearsal,omitzero"`
+	Restore   RestoreOrder `json:"restore,omitzero"`
 	// Unstopped holds the instances, in a group or not, that may still run a generation which a restore ends or ended.
 	Unstopped []string `json:"unstopped,omitempty"`
-	// RevisionFloor is where the last restore started counting.
+	// RevisionFloor is where the last restore started counting. Every earlier generation lies below it.
 	RevisionFloor int64 `json:"revisionFloor,omitempty"`
 
-	// SnapshotClaimed is when a scheduled snapshot was last begun, and SnapshotDue since when one has been wanting.
-	SnapshotClaimed time.Time   `json:"snapshotClaimed,omitzero"`
-	SnapshotDue     time.Time   `json:"snapshotDue,omitzero"`
-	Rejected        []Rejection `json:"rejected,omitempty"`
-	Damaged         []Damage    `json:"damaged,omitempty"`
+	// SnapshotBegun is when a scheduled snapshot was last begun, and SnapshotDue since when one has been wanting.
+	SnapshotBegun time.Time   `json:"snapshotClaimed,omitzero"`
+	SnapshotDue   time.Time   `json:"snapshotDue,omitzero"`
+	Rejected      []Rejection `json:"rejected,omitempty"`
+	Damaged       []Damage    `json:"damaged,omitempty"`
 
 	History []Entry `json:"history,omitempty"`
 	// Failed is the last step that failed, so that `usher status` can say why it is not done.
@@ -69,7 +68,8 @@ type Lease struct {
 // Founder is the instance chosen to start a generation.
 type Founder struct {
 	Instance string `json:"instance"`
-	Token    string `json:"token"`
+	// Token makes the new cluster's id differ from every earlier one's.
+	Token string `json:"token"`
 }
 
 // Binding ties a member to its instance. A member that matched none has no Instance.
@@ -78,20 +78,48 @@ type Binding struct {
 	Instance string `json:"instance,omitempty"`
 }
 
-// Clock times an instance that is not yet, or no longer, a healthy voter in service.
-type Clock struct {
-	Lifecycle string     `json:"lifecycle"`
-	Since     time.Time  `json:"since"` // first seen in that state
-	Seen      time.Time  `json:"seen"`  // last listed
-	Addr      netip.Addr `json:"addr,omitzero"`
-	// Stuck is when it last made progress. It is zero while the delay is not its fault.
-	Stuck   time.Time `json:"stuck,omitzero"`
-	Applied uint64    `json:"applied,omitempty"`
-	GaveUp  string    `json:"gaveUp,omitempty"`
-	// Newborn is set when it was seen launching with no cluster that it could have joined, or with no data.
-	Newborn bool `json:"newborn,omitempty"`
-	// Keep is set when its disk may hold an old generation's only copy of some writes.
-	Keep bool `json:"keep,omitempty"`
+// InstanceHistory is what one look cannot show of an instance.
+type InstanceHistory struct {
+	Lifecycle  string     `json:"lifecycle"`
+	Since      time.Time  `json:"since"` // first seen in that lifecycle state
+	LastListed time.Time  `json:"seen"`
+	Addr       netip.Addr `json:"addr,omitzero"`
+	Progress
+	// GaveUp is set once its join has failed, and says why.
+	GaveUp string `json:"gaveUp,omitempty"`
+	// KnownEmpty is set when it was seen launching with no cluster that it could have joined, or with no data.
+	KnownEmpty bool `json:"newborn,omitempty"`
+	// Retain is set when its disk may hold an old generation's only copy of some writes.
+	Retain bool `json:"keep,omitempty"`
+}
+
+// Progress times an instance that ought to be a serving voter and is not.
+type Progress struct {
+	// StalledSince is when it last came closer. It is zero while the delay is not its own.
+	StalledSince time.Time `json:"stuck,omitzero"`
+	// Applied is the furthest that it has come as a learner, and CaughtUp whether that was ever far enough.
+	Applied  uint64 `json:"applied,omitempty"`
+	CaughtUp bool   `json:"caughtUp,omitempty"`
+}
+
+// Dismantle is how far the end of the cluster has come.
+type Dismantle struct {
+	// PermittedUntil is when a person's permission lapses.
+	PermittedUntil time.Time `json:"dismantleUntil,omitzero"`
+	Begun          time.Time `json:"dismantled,omitzero"`
+	// NeverWritten is set when the cluster has taken no write, and so needs no permission and no snapshot.
+	NeverWritten bool      `json:"neverWritten,omitempty"`
+	LastWrite    LastWrite `json:"lastWrite,omitzero"`
+}
+
+// DismantleWindow is how long the permission lasts. One that was forgotten must
+// not turn next month's mistaken scale to zero into the end of the cluster.
+const DismantleWindow = time.Hour
+
+// LastWrite is the highest revision seen during a dismantle, and when it was first seen.
+type LastWrite struct {
+	Revision int64     `json:"revision"`
+	Seen     time.Time `json:"seen"`
 }
 
 // Rejection is a snapshot that failed a rehearsal through its own fault.
@@ -101,10 +129,11 @@ type Rejection struct {
 	Reason   string `json:"reason"`
 }
 
-// Damage is a member whose data is known to be bad.
+// Damage is a member whose data is known to be bad. It is never a source again.
 type Damage struct {
-	Member ID     `json:"member"`
-	Reason string `json:"reason"`
+	Member ID `json:"member"`
+	// Error is what the check of its snapshot found. It is empty if etcd's CORRUPT alarm named the member.
+	Error string `json:"error,omitempty"`
 }
 
 // Attempt is a step and when it was begun.
@@ -119,78 +148,18 @@ type Entry struct {
 	Reason string `json:"reason"`
 }
 
-const historyLength = 20
-
 // Clone returns a copy that can be changed freely.
-// The other lists are shared, since they are replaced and never changed in place.
+// The other lists are shared, since With and Without replace them and nothing changes them in place.
 func (r Record) Clone() Record {
 	r.Members = slices.Clone(r.Members)
-	r.Clocks = maps.Clone(r.Clocks)
+	r.Instances = maps.Clone(r.Instances)
 	return r
-}
-
-// Begin notes a step that is about to be taken.
-func (r *Record) Begin(s Step, now time.Time) {
-	if s.Kind.Long() {
-		r.beginTask(s, now)
-		return
-	}
-	// Other steps must not hide a membership change that may still land.
-	if s.Kind.ChangesMembers() || !r.InFlight.Kind.ChangesMembers() {
-		r.InFlight = Attempt{Key: s.Key, At: now}
-	}
-	if s.Kind == Publish {
-		r.Endpoints, r.Publishing = s.Endpoints, true
-	}
-}
-
-// Finish notes a step that succeeded.
-func (r *Record) Finish(s Step, now time.Time) {
-	if r.InFlight.Key == s.Key {
-		r.InFlight = Attempt{}
-	}
-	r.Failed = Entry{}
-	if s.Kind == Publish {
-		r.Publishing = false
-	}
-	if !s.Routine() {
-		r.note(s.Key, s.Reason, now)
-	}
-}
-
-func (r *Record) note(key Key, reason string, now time.Time) {
-	kept := r.History[max(0, len(r.History)+1-historyLength):]
-	r.History = append(slices.Clip(kept), Entry{Attempt{key, now}, reason})
-}
-
-// differs reports whether r holds something that old lacks and that is worth a write.
-func (r *Record) differs(old *Record) bool {
-	// These two move at every look, and go along with whatever is written next.
-	rest := *r
-	if rest.Clocks, rest.LastLaunch = old.Clocks, old.LastLaunch; !reflect.DeepEqual(&rest, old) {
-		return true
-	}
-	for id, was := range old.Clocks {
-		if _, ok := r.Clocks[id]; !ok && !was.Stuck.IsZero() {
-			return true
-		}
-	}
-	for id, c := range r.Clocks {
-		was := old.Clocks[id]
-		if c.Stuck.IsZero() || c.Seen.Sub(was.Seen) < time.Minute/2 { // a running clock pauses from when it was last seen
-			was.Seen = c.Seen
-		}
-		if was != c {
-			return true
-		}
-	}
-	return false
 }
 
 // Named lists the instances that the record has business with, which no group may list any more.
 func (r *Record) Named() []string {
 	named := slices.Clone(r.Unstopped)
-	for _, b := range append(slices.Clip(r.Members), Binding{Instance: r.Founder.Instance}, r.Restore.Last) {
+	for _, b := range append(slices.Clip(r.Members), Binding{Instance: r.Founder.Instance}, r.Restore.LastLeader) {
 		if b.Instance != "" {
 			named = append(named, b.Instance)
 		}
@@ -198,30 +167,63 @@ func (r *Record) Named() []string {
 	return named
 }
 
-// distrustDates drops times that only an edit or a wrong clock could have written, since each would put
-// something off for as long as it lies ahead. It reports whether there were any.
-func (r *Record) distrustDates(now time.Time) (found bool) {
-	pull := func(t *time.Time, latest, instead time.Time) {
-		if t.After(latest.Add(clockSkew)) {
-			*t, found = instead, true
-		}
-	}
-	for _, t := range []*time.Time{&r.InFlight.At, &r.LastLaunch, &r.LastFailure, &r.LastWrite.Seen, &r.Rehearsal.Progress, &r.Restore.Since, &r.SnapshotDue} {
-		pull(t, now, now)
-	}
-	pull(&r.SnapshotClaimed, now, time.Time{})
-	pull(&r.Dismantled, now, time.Time{})
-	pull(&r.DismantleUntil, now.Add(DismantleWindow), time.Time{})
-	for id, c := range r.Clocks {
-		if c.Since.After(now.Add(clockSkew)) || c.Stuck.After(now.Add(clockSkew)) {
-			c.Since, c.Stuck, found = now, time.Time{}, true
-			r.Clocks[id] = c
-		}
-	}
-	return found
-}
-
 // NeedsNodes reports whether the work in hand goes by what the nodes say, even where etcd answers.
 func (r *Record) NeedsNodes() bool {
-	return r.Rehearsal.Open() || r.Restore.Open() && len(r.Restore.Ends) > 0 && r.Restore.Ends[0] == r.Cluster || !r.Dismantled.IsZero()
+	return r.Rehearsal.Open() || r.CuttingOver() || !r.Dismantle.Begun.IsZero()
+}
+
+// CuttingOver holds from the order of a restore until the new cluster's id is pinned.
+func (r *Record) CuttingOver() bool {
+	pinned := r.Cluster != 0 && r.Cluster == ID(r.Restore.Proof.Cluster)
+	return r.Restore.Open() && !pinned
+}
+
+// HasMemberOn reports whether a member is bound to the instance.
+func (r *Record) HasMemberOn(instance string) bool {
+	return instance != "" && slices.ContainsFunc(r.Members, func(b Binding) bool { return b.Instance == instance })
+}
+
+// With adds an item to a set, and leaves its argument as it was.
+func With[T comparable](set []T, item T) []T {
+	if slices.Contains(set, item) {
+		return set
+	}
+	return append(slices.Clip(set), item)
+}
+
+// Without drops items from a list, and leaves its argument as it was.
+func Without[T comparable](list []T, drop func(T) bool) []T {
+	if !slices.ContainsFunc(list, drop) {
+		return list
+	}
+	if list = slices.DeleteFunc(slices.Clone(list), drop); len(list) == 0 {
+		return nil
+	}
+	return list
+}
+
+// Differs reports whether the record is worth storing in the place of an older one.
+// The times of the last launch and the last listing move at every look, and go along with whatever is written next.
+func (r *Record) Differs(old *Record) bool {
+	rest := *r
+	rest.Instances, rest.LastLaunch = old.Instances, old.LastLaunch
+	if !reflect.DeepEqual(&rest, old) {
+		return true
+	}
+	for id, was := range old.Instances {
+		if _, kept := r.Instances[id]; !kept && !was.StalledSince.IsZero() {
+			return true
+		}
+	}
+	for id, now := range r.Instances {
+		was := old.Instances[id]
+		// A running clock pauses from when it was last listed, so that must not grow too old.
+		if now.StalledSince.IsZero() || now.LastListed.Sub(was.LastListed) < time.Minute/2 {
+			was.LastListed = now.LastListed
+		}
+		if was != now {
+			return true
+		}
+	}
+	return false
 }

@@ -3,24 +3,18 @@ package plan
 import (
 	"errors"
 
+	"etcd-usher/hooks/plan/why"
 	"etcd-usher/internal/ticket"
-)
-
-// How a step can fail. After any other error it may or may not have taken effect.
-var (
-	ErrRefused    = errors.New("refused")
-	ErrNoOpenHook = errors.New("our hook is not open")
 )
 
 // Kind is a kind of step.
 type Kind string
 
-// The steps that the function can take.
+// The steps that change something outside the record. The loop takes one of these after each look.
 const (
-	Found         Kind = "found"   // hand the first instance its ticket
-	Revive        Kind = "restore" // start an instance on the data that it has rehearsed
-	Admit         Kind = "admit"   // add a learner
-	Invite        Kind = "invite"  // hand a learner its member list
+	Found         Kind = "found"  // hand the first instance its ticket
+	Admit         Kind = "admit"  // add a learner
+	Invite        Kind = "invite" // hand a learner its member list
 	Promote       Kind = "promote"
 	HandOver      Kind = "hand-over"
 	Remove        Kind = "remove"
@@ -32,61 +26,111 @@ const (
 	SaveSnapshot  Kind = "snapshot"
 	Prune         Kind = "prune"    // delete a snapshot
 	Rehearse      Kind = "rehearse" // have a node prove a snapshot
+	Restore       Kind = "restore"  // start an instance on the data that it has rehearsed
 )
 
-// What a person did, and what came of it. These appear only in the history.
+// The steps that change only the record. Record.Apply says what each does.
 const (
-	adopted        Kind = "adopt"
-	permitted      Kind = "dismantle"
-	requested      Kind = "restore-requested"
-	rehearsalAsked Kind = "rehearsal-requested"
-	cancelled      Kind = "restore-cancelled"
-	regretted      Kind = "dismantle-cancelled"
-	forgotten      Kind = "forget"
-	repaired       Kind = "record-repaired"
+	Pin            Kind = "pin"
+	DropFounder    Kind = "drop-founder"
+	BeginDismantle Kind = "begin-dismantle"
+	EndDismantle   Kind = "end-dismantle"
+	Forget         Kind = "forget" // a cluster that never took a write
+	PassRehearsal  Kind = "rehearsal-passed"
+	FailRehearsal  Kind = "rehearsal-failed"
+	CancelRestore  Kind = "restore-cancelled"
+	PinRestored    Kind = "pin-restored"
+	GiveUpUndo     Kind = "undo-incomplete"
+	FinishRestore  Kind = "restored"
+)
+
+// The steps that only a person's command makes. All but the last change only the record.
+const (
+	Adopt            Kind = "adopt"
+	PermitDismantle  Kind = "dismantle"
+	RequestRehearsal Kind = "rehearsal-requested"
+	OrderRestore     Kind = "restore-requested"
+	DeleteSnapshot   Kind = "delete-snapshot"
 )
 
 // ChangesMembers reports whether the step alters etcd's membership.
 func (k Kind) ChangesMembers() bool { return k == Admit || k == Promote || k == Remove }
 
+// ActsOnMachine reports whether the step must name an instance or a member.
+func (k Kind) ActsOnMachine() bool {
+	switch k {
+	case Found, Pin, Admit, Invite, Promote, HandOver, Remove, Reset, Continue, Abandon, MarkUnhealthy, SaveSnapshot, Rehearse, Restore:
+		return true
+	}
+	return false
+}
+
+// Long reports whether the step runs in the background while the loop goes on.
+func (k Kind) Long() bool { return k == SaveSnapshot || k == Rehearse }
+
+// OnlyRecords reports whether the step is one of the function's own that change only the record.
+func (k Kind) OnlyRecords() bool {
+	switch k {
+	case Pin, DropFounder, BeginDismantle, EndDismantle, Forget,
+		PassRehearsal, FailRehearsal, CancelRestore, PinRestored, GiveUpUndo, FinishRestore:
+		return true
+	}
+	return false
+}
+
+// How a step can fail. After any other error it may or may not have taken effect.
+var (
+	ErrRefused    = errors.New("refused")
+	ErrNoOpenHook = errors.New("our hook is not open")
+	ErrDamaged    = errors.New("the database is damaged")
+	ErrBehind     = errors.New("the copy lacks the revision expected")
+)
+
 // Key tells one step from another.
 type Key struct {
 	Kind     Kind   `json:"kind"`
 	Instance string `json:"instance,omitempty"`
-	Member   ID     `json:"member,omitzero"`
+	// Member is the instance's, except in a HandOver, where it is the new leader.
+	Member ID `json:"member,omitzero"`
 }
 
-// Step is one change and its reason.
+// Step is one change. Which of the other fields it uses depends on its kind.
 type Step struct {
 	Key
-	Reason string `json:"reason"`
+	// Why is its reason. Reason is the same in words, filled in once the step has been chosen.
+	Why    why.Reason `json:"-"`
+	Reason string     `json:"reason"`
 
 	Target    Instance      `json:"-"`
 	Via       string        `json:"-"` // the endpoint to ask
 	PeerURL   string        `json:"-"` // Admit
-	Endpoints string        `json:"-"` // Publish
-	Ticket    ticket.Ticket `json:"-"` // Found, Rehearse, Revive, Invite, Reset
-	// Snapshot is the one to rehearse or prune. For SaveSnapshot it is what to record, with the least revision to expect.
+	Ticket    ticket.Ticket `json:"-"` // for a node
+	Endpoints string        `json:"-"` // Publish, Adopt
+	// Unlists is the voter that a Publish leaves out because it is to be removed next.
+	Unlists ID `json:"-"`
+	// Snapshot is the one to rehearse or delete. For SaveSnapshot it is what to record, with the least revision to expect.
 	Snapshot Snapshot `json:"-"`
 	Purpose  Purpose  `json:"-"` // SaveSnapshot
+
+	Cluster    ID            `json:"-"` // Pin, Adopt
+	Generation int           `json:"-"` // Pin, PinRestored, Adopt
+	Unwritten  bool          `json:"-"` // BeginDismantle: the cluster never took a write
+	Rehearsal  *Rehearsal    `json:"-"` // RequestRehearsal
+	Order      *RestoreOrder `json:"-"` // OrderRestore
+	ToStop     []string      `json:"-"` // OrderRestore: the instances that may run the old generation
 }
 
-func (s *Seat) step(kind Kind, reason string) Step {
-	step := Step{Key: Key{Kind: kind, Instance: s.ID}, Reason: reason, Target: s.Instance}
-	if s.Member != nil {
-		step.Member = s.Member.ID
-	}
-	return step
-}
+// Upkeep steps come every few minutes. They would crowd all else out of the history.
+func (s *Step) Upkeep() bool { return s.Kind == Prune || s.Purpose == OnSchedule }
 
-func (s *Seat) ticket(kind Kind, reason string, t ticket.Ticket) Step {
-	step := s.step(kind, reason)
-	t.Nonce = s.Node.Nonce
-	step.Ticket = t
-	return step
-}
+// Purpose is what a snapshot is saved for.
+type Purpose string
 
-func (s Step) via(voter *Seat) Step {
-	s.Via = voter.Member.Endpoint
-	return s
-}
+// The purposes. Retention deletes only the first kind.
+const (
+	OnSchedule     Purpose = "schedule"
+	ToKeep         Purpose = "keep"
+	ToRestore      Purpose = "restore"       // a survivor's data, as the source
+	ToUndo         Purpose = "undo"          // what a restore is about to replace
+	ToCompleteUndo Purpose = "complete-undo" // the same, from the data set aside, with its last writes
+)

@@ -2,22 +2,10 @@ package plan
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	"etcd-usher/internal/ticket"
-)
-
-// Purpose is what a snapshot is saved for.
-type Purpose string
-
-// The purposes. Retention deletes only the first kind.
-const (
-	OnSchedule     Purpose = "schedule"
-	ToKeep         Purpose = "keep"
-	ToRestore      Purpose = "restore"       // a survivor's data, as the source
-	ToUndo         Purpose = "undo"          // what a restore is about to replace
-	ToCompleteUndo Purpose = "complete-undo" // the same, from the data set aside, with its last writes
 )
 
 // Task is a long step that the holder of the lease is running. There is at most one.
@@ -34,48 +22,72 @@ type Outcome struct {
 	Err       error
 }
 
-// How a snapshot can fail, beyond the ways in which any call can.
-var (
-	ErrDamaged = errors.New("the database is damaged")
-	ErrBehind  = errors.New("the copy lacks the revision expected")
-)
-
-// Long reports whether the step runs in the background while the loop goes on.
-func (k Kind) Long() bool { return k == SaveSnapshot || k == Rehearse }
-
-func (s *Step) forRehearsal() bool {
+func (s *Step) partOfRehearsal() bool {
 	return s.Kind == Rehearse || s.Purpose == ToRestore || s.Purpose == ToUndo
 }
 
-// Routine steps come every few minutes. They would crowd all else out of the history.
-func (s *Step) Routine() bool { return s.Kind == Prune || s.Purpose == OnSchedule }
-
-func (r *Record) beginTask(s Step, now time.Time) {
+func (r *Record) beginTask(s *Step, now time.Time) {
 	r.Running = Task{Attempt{s.Key, now}, s.Purpose}
 	switch {
 	case s.Purpose == OnSchedule:
-		r.SnapshotClaimed = now
+		r.SnapshotBegun = now
 	case s.Purpose == ToCompleteUndo:
 		r.Restore.Tries++
-	case s.forRehearsal():
+	case s.partOfRehearsal():
 		r.Rehearsal.Tries++
+	}
+	if s.Kind == Rehearse {
+		r.Rehearsal.Founder = Founder{s.Instance, s.Ticket.Token}
 	}
 }
 
 // EndTask takes in the outcome of the long step. It returns an error if the step failed.
-func (r *Record) EndTask(s Step, out Outcome) error {
+func (r *Record) EndTask(s *Step, out Outcome) error {
 	r.Running = Task{}
 	if errors.Is(out.Err, ErrDamaged) {
-		r.NoteDamage(s.Snapshot.Member, fmt.Sprintf("a snapshot of it failed its check: %v", out.Err))
-		r.SnapshotClaimed = time.Time{} // another member can be tried at once
+		r.AddDamage(Damage{s.Snapshot.Member, out.Err.Error()})
+		r.SnapshotBegun = time.Time{} // another member can be tried at once
 	}
 	switch {
-	case s.forRehearsal():
-		r.endPart(s, out)
+	case s.partOfRehearsal() && r.Rehearsal.Open():
+		r.endPartOfRehearsal(s, out)
 	case s.Purpose == ToCompleteUndo && out.Err == nil:
-		r.Restore.Undo, r.Restore.Last = out.Snapshot, Binding{}
+		r.Restore.Undo, r.Restore.LastLeader = out.Snapshot, Binding{}
 	case s.Purpose == ToCompleteUndo && errors.Is(out.Err, ErrBehind): // there were no later writes
-		r.Restore.Last, out.Err = Binding{}, nil
+		r.Restore.LastLeader = Binding{}
+		return nil
 	}
 	return out.Err
+}
+
+// AddDamage keeps the first thing that was found against a member.
+func (r *Record) AddDamage(d Damage) {
+	if d.Member != 0 && !slices.ContainsFunc(r.Damaged, func(known Damage) bool { return known.Member == d.Member }) {
+		r.Damaged = append(slices.Clip(r.Damaged), d)
+	}
+}
+
+func (r *Record) endPartOfRehearsal(s *Step, out Outcome) {
+	rehearsal, proof := &r.Rehearsal, out.Rehearsal
+	switch {
+	case out.Err != nil:
+		badSource := s.Purpose == ToRestore && errors.Is(out.Err, ErrDamaged)
+		rehearsal.LastError = PartFailure{s.Kind, s.Instance, out.Err.Error(), badSource}
+		if s.Kind == Rehearse {
+			rehearsal.Founder = Founder{}
+		}
+	case s.Purpose == ToRestore:
+		rehearsal.Snapshot, rehearsal.Tries = out.Snapshot, 0
+	case s.Purpose == ToUndo:
+		rehearsal.Undo, rehearsal.Tries = out.Snapshot, 0
+	case proof.Passed():
+		rehearsal.Proof, rehearsal.Tries = proof, 0
+		r.Rejected = Without(r.Rejected, func(x Rejection) bool { return x.Snapshot == s.Snapshot.Name })
+	default:
+		rehearsal.LastError = PartFailure{s.Kind, s.Instance, proof.Problem, proof.BadSnapshot}
+		rehearsal.Unfit, rehearsal.Founder = With(rehearsal.Unfit, s.Instance), Founder{}
+		if proof.BadSnapshot {
+			r.Rejected = With(r.Rejected, Rejection{s.Snapshot.Name, s.Snapshot.Tag, proof.Problem})
+		}
+	}
 }

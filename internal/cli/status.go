@@ -99,10 +99,15 @@ func (a *app) plan() *cobra.Command {
 }
 
 func nextStep(st *report.Status) string {
-	if st.Next.Kind == "" {
-		return "Nothing to do now.\n"
+	switch {
+	case st.Next.Kind != "":
+		return fmt.Sprintf("Next: %s, because %s.\n", view.Step(st.Next.Key), st.Next.Reason)
+	case st.Condition == report.Blocked:
+		return "No change can be made while the cluster is blocked.\n"
+	case st.Condition != report.Healthy && len(st.Alarms) > 0, st.Condition == report.Working:
+		return "No step can be taken yet.\n"
 	}
-	return fmt.Sprintf("Next: %s, because %s.\n", view.Step(st.Next.Key), st.Next.Reason)
+	return "Nothing to do now.\n"
 }
 
 func (a *app) doctor() *cobra.Command {

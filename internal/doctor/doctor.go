@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/decide"
 	"etcd-usher/internal/groups"
 	"etcd-usher/internal/report"
 	"etcd-usher/internal/settings"
@@ -23,12 +24,12 @@ func (f *findings) risk(problem, fix string) {
 }
 
 // Examine checks the groups and the cluster. Serious findings come first.
-func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, o *plan.Observation) []report.Finding {
+func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, d *decide.Decision) []report.Finding {
 	f := findings{}
-	if o.Fault != "" {
-		f.fault(o.Fault, "check the function's role, its route to AWS (NAT or VPC endpoints) and its parameters")
+	for _, a := range d.Explain().Alarms {
+		f.fault(a.Text.Problem, a.Text.Fix)
 	}
-	// If this fails, so did the observation, and the fault above says why.
+	// If this fails, so did the observation, and an alarm above says why.
 	listed, _ := asg.List(ctx)
 	for i := range listed {
 		g := &listed[i]
@@ -42,20 +43,22 @@ func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, o *p
 	if s.TLS == settings.Off {
 		f.risk("TLS is off: whoever reaches an instance can read the data and hand it a ticket", "use USHER_TLS=kms or own for a new cluster")
 	}
-	f.checkCluster(o, new(plan.Next(o)))
+	f.checkCluster(d.Facts)
 	slices.SortStableFunc(f, func(a, b report.Finding) int { return rank(a) - rank(b) })
 	return f
 }
 
 // Access checks that the function may change the cluster, which otherwise shows only at the next change.
-func Access(ctx context.Context, o *plan.Observation, checkRoot func(ctx context.Context, endpoint string) error) []report.Finding {
+func Access(ctx context.Context, facts *assess.Facts, checkRoot func(ctx context.Context, endpoint string) error) []report.Finding {
 	f := findings{}
-	i := slices.IndexFunc(o.Etcd.Members, func(m plan.Member) bool { return m.Answer.Etcd != nil && m.Answer.Etcd.Linearizable })
-	if i < 0 {
-		return f
-	}
-	if err := checkRoot(ctx, o.Etcd.Members[i].Endpoint); err != nil {
-		f.fault("the function cannot change members or save snapshots: "+err.Error(), "give its etcd user the root role, as docs/security.md shows")
+	for m := range facts.Members {
+		if m.Answer.Etcd == nil || !m.Answer.Etcd.Linearizable {
+			continue
+		}
+		if err := checkRoot(ctx, m.Endpoint); err != nil {
+			f.fault("the function cannot change members or save snapshots: "+err.Error(), "give its etcd user the root role, as docs/security.md shows")
+		}
+		break // the members share their users, so one answer is enough
 	}
 	return f
 }

@@ -2,12 +2,14 @@ package function
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"etcd-usher/hooks"
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/decide"
+	"etcd-usher/hooks/plan/explain"
 	"etcd-usher/internal/doctor"
 	"etcd-usher/internal/report"
 	"etcd-usher/internal/settings"
@@ -19,30 +21,24 @@ func (s *session) command(ctx context.Context, req report.Request) ([]byte, erro
 	case report.Wake:
 		return reply("done", s.run(ctx, hooks.Wake{}))
 	case report.AskStatus:
-		o := s.Look(ctx, hooks.Plainly)
-		return reply(report.NewStatus(o, new(plan.Next(o))), nil)
+		return reply(s.status(s.Look(ctx, hooks.Plainly)), nil)
 	case report.AskPlan:
-		o := s.Look(ctx, hooks.Plainly)
-		paused := o.Cloud.Paused
-		o.Cloud.Paused = false
-		st := report.NewStatus(o, new(plan.Next(o)))
-		if paused {
-			st.Notes = append(st.Notes, "paused: this is what would follow `usher resume`")
-		}
-		return reply(st, nil)
+		return reply(s.plan(ctx), nil)
 	case report.AskDoctor:
-		o := s.Look(ctx, hooks.Plainly)
-		return reply(append(doctor.Access(ctx, o, s.etcd.CheckRoot), doctor.Examine(ctx, &s.settings, s.groups, o)...), nil)
+		d := s.Planner.Next(s.Look(ctx, hooks.Plainly))
+		return reply(append(doctor.Access(ctx, d.Facts, s.etcd.CheckRoot), doctor.Examine(ctx, &s.settings, s.groups, &d)...), nil)
 	case report.Adopt:
 		return reply(s.adopt(ctx, req.ConfirmCluster))
 	case report.Dismantle:
 		return reply(s.dismantle(ctx))
 	case report.AskSource:
-		return reply(plan.ChooseSource(s.Look(ctx, hooks.Closely), req.Restore))
+		return reply(s.Planner.Source(s.Facts(ctx, hooks.Closely), req.Restore))
 	case report.Rehearse:
-		return reply("done", s.Rehearse(ctx, req.RestoreID, req.Restore, req.Agreed))
+		_, err := s.Amend(ctx, hooks.Closely, s.Planner.RequestRehearsal(req.RestoreID, req.Restore, req.Agreed))
+		return reply("done", err)
 	case report.OrderRestore:
-		return reply("done", s.orderRestore(ctx, req.RestoreID))
+		_, err := s.Amend(ctx, hooks.Closely, s.Planner.OrderRestore(req.RestoreID))
+		return reply("done", err)
 	case report.SaveSnapshot:
 		return reply(s.SaveSnapshot(ctx))
 	case report.ListSnapshot:
@@ -50,43 +46,48 @@ func (s *session) command(ctx context.Context, req report.Request) ([]byte, erro
 	case report.SnapshotFolder:
 		return reply(s.bucket.Location(), nil)
 	case report.MayDeleteSnapshot:
-		return reply("yes", plan.MayDelete(s.Look(ctx, hooks.Plainly), req.Snapshot))
+		_, err := s.Planner.DeleteSnapshot(s.Facts(ctx, hooks.Plainly), req.Snapshot)
+		return reply("yes", err)
 	}
 	return nil, fmt.Errorf("the function (release %s) does not know the command %.40q; use the `usher` of that release, or deploy the release that yours comes from", settings.Version, req.Command)
 }
 
+func (s *session) status(o *plan.Observation) report.Status {
+	return report.NewStatus(o, new(s.Planner.Next(o)))
+}
+
+func (s *session) plan(ctx context.Context) report.Status {
+	o := s.Look(ctx, hooks.Plainly)
+	paused := o.Cloud.Paused
+	o.Cloud.Paused = false
+	st := s.status(o)
+	if paused {
+		st.Notes = append(st.Notes, "paused: this is what would follow `usher resume`")
+	}
+	return st
+}
+
+// adopt only shows what would follow, until it is handed back the cluster that it showed.
 func (s *session) adopt(ctx context.Context, confirmed plan.ID) (st report.Status, err error) {
-	adopt := func(o *plan.Observation) (plan.Record, error) {
-		d, err := plan.Adopt(o)
-		if err != nil {
-			return d.Record, err
-		}
-		if st = report.NewStatus(o, &d); confirmed != 0 && confirmed != d.Record.Cluster {
-			err = fmt.Errorf("cluster %s answers now, not %s; look again", d.Record.Cluster, confirmed)
-		}
-		return d.Record, err
-	}
+	var o *plan.Observation
 	if confirmed == 0 {
-		_, err = adopt(s.Look(ctx, hooks.AnyCluster))
-	} else if err = s.Amend(ctx, hooks.AnyCluster, adopt); err == nil {
-		s.Log.Info("adopted", "clusterID", confirmed)
+		o = s.Look(ctx, hooks.AnyCluster)
+		o.Record, _, err = decide.Amend(o, s.Planner.Adopt(0))
+	} else {
+		o, err = s.Amend(ctx, hooks.AnyCluster, s.Planner.Adopt(confirmed))
 	}
-	return st, err
+	if err != nil {
+		return st, err
+	}
+	return s.status(o), nil
 }
 
 func (s *session) dismantle(ctx context.Context) (until time.Time, err error) {
-	err = s.Amend(ctx, hooks.Plainly, func(o *plan.Observation) (plan.Record, error) {
-		if o.Cloud.Paused {
-			return o.Record, errors.New("the function is paused and would release nothing; run `usher resume` first")
-		}
-		o.Record.PermitDismantle(o.Now)
-		until = o.Record.DismantleUntil
-		return o.Record, nil
-	})
-	if err == nil {
-		s.Log.Info("the last voter may leave", "until", until)
+	o, err := s.Amend(ctx, hooks.Plainly, s.Planner.PermitDismantle)
+	if err != nil {
+		return until, err
 	}
-	return until, err
+	return o.Record.Dismantle.PermittedUntil, nil
 }
 
 // listSnapshots adds what the record knows against each.
@@ -97,16 +98,9 @@ func (s *session) listSnapshots(ctx context.Context) (plan.Bucket, error) {
 	}
 	// A damaged record must not hide the snapshots, which are then what a person needs.
 	rec, _, _ := s.Store.Load(ctx)
-	for i, snap := range bucket.Snapshots {
-		bucket.Snapshots[i].Problem = rec.Doubt(snap, s.Clock.Now())
+	f := assess.Assess(&plan.Observation{Now: s.Clock.Now(), Record: rec})
+	for i := range bucket.Snapshots {
+		bucket.Snapshots[i].Problem = explain.Words(f.Doubt(&bucket.Snapshots[i]))
 	}
 	return bucket, nil
-}
-
-func (s *session) orderRestore(ctx context.Context, id string) error {
-	err := s.OrderRestore(ctx, id)
-	if err == nil {
-		s.Log.Info("restore ordered")
-	}
-	return err
 }

@@ -19,6 +19,7 @@ import (
 
 	"etcd-usher/hooks"
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 	"etcd-usher/internal/awsedge"
 	"etcd-usher/internal/pki"
 	"etcd-usher/internal/record"
@@ -105,9 +106,10 @@ func (s *session) run(ctx context.Context, wake hooks.Wake) error {
 	deadline, _ := ctx.Deadline()
 	life := time.Until(deadline)
 	if wake.Scheduled {
-		s.FirstLook = func(o *plan.Observation, d *plan.Decision) {
-			writeMetrics(s.Policy.Cluster, measure(o, d))
-			for _, a := range d.Alarms {
+		s.FirstLook = func(d *decide.Decision) {
+			alarms := d.Explain().Alarms
+			writeMetrics(s.Policy.Cluster, measure(d.Facts, alarms))
+			for _, a := range alarms {
 				s.Log.Warn("alarm", "alarm", a.Kind, "reason", a.Message)
 			}
 		}

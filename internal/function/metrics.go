@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/explain"
 )
 
 type metricName struct{ Name string }
@@ -18,25 +20,25 @@ type metricSet struct {
 	Metrics    []metricName
 }
 
-func measure(o *plan.Observation, d *plan.Decision) map[string]int64 {
-	values := map[string]int64{"Runs": 1, "Voters": int64(d.Voters), "HealthyVoters": int64(d.Healthy), "OpenHooks": 0}
+func measure(f *assess.Facts, alarms []explain.Alarm) map[string]int64 {
+	values := map[string]int64{
+		"Runs": 1, "Voters": int64(f.Voters()), "HealthyVoters": int64(f.ServingVoters()),
+		"OpenHooks": int64(f.Count((*assess.Machine).HookOpen)),
+	}
 	for _, kind := range plan.AlarmKinds {
 		values[string(kind)] = 0
 	}
-	for _, a := range d.Alarms {
+	for _, a := range alarms {
 		values[string(a.Kind)] = 1
 	}
-	for _, s := range d.Seats {
-		if s.HookOpen() {
-			values["OpenHooks"]++
-		}
-		left := int64(s.HookLimit.Sub(o.Now).Seconds())
-		if least, ok := values["HookSecondsLeft"]; !s.HookLimit.IsZero() && (!ok || left < least) {
+	for m := range f.Machines {
+		left := int64(-f.Since(m.HookEnds()).Seconds())
+		if least, ok := values["HookSecondsLeft"]; !m.HookEnds().IsZero() && (!ok || left < least) {
 			values["HookSecondsLeft"] = left
 		}
 	}
-	if !d.NewestSnapshot.IsZero() {
-		values["SnapshotAgeSeconds"] = int64(o.Now.Sub(d.NewestSnapshot).Seconds())
+	if newest := f.NewestSnapshot(); !newest.IsZero() {
+		values["SnapshotAgeSeconds"] = int64(f.Since(newest).Seconds())
 	}
 	return values
 }

@@ -10,6 +10,7 @@ import (
 	"etcd-usher/etcdops"
 	"etcd-usher/hooks"
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 	"etcd-usher/internal/awsedge"
 	"etcd-usher/internal/groups"
 )
@@ -29,7 +30,7 @@ func (f *function) newSession(requestID string) *session {
 		etcd:     &etcdops.Client{NoNodes: f.settings.SelfJoining},
 	}
 	s.Usher = &hooks.Usher{
-		Policy: f.settings.Policy, Cloud: cloud{s.groups, s}, Etcd: s.etcd, Store: f.store, Snapshots: f.bucket, Tasks: tasks{s},
+		Policy: f.settings.Policy, Planner: decide.New(), Cloud: cloud{s.groups, s}, Etcd: s.etcd, Store: f.store, Snapshots: f.bucket, Tasks: tasks{s},
 		Clock: wallClock{}, Log: f.log.With("requestId", requestID),
 		Name: requestID + "/" + rand.Text()[:6], // Lambda gives a retry the same request id
 	}

@@ -89,7 +89,7 @@ func (g *Groups) describeGroup(ctx context.Context, l *types.AutoScalingGroup) (
 			ID: aws.ToString(l.InstanceId), Group: group.Name, Zone: aws.ToString(l.AvailabilityZone),
 			Lifecycle: string(l.LifecycleState), Unhealthy: strings.EqualFold(aws.ToString(l.HealthStatus), "Unhealthy"),
 		}
-		waiting, leaving = waiting || in.HookOpen(), leaving || in.Phase() == plan.Leaving
+		waiting, leaving = waiting || in.HookOpen(), leaving || in.Phase() == plan.TerminatingWait
 		instances = append(instances, in)
 	}
 	if waiting && err == nil {

@@ -35,7 +35,7 @@ func (g *Groups) locate(ctx context.Context, instances []plan.Instance) {
 		case !failed:
 			together = append(together, in)
 		case last.power == plan.Gone && in.Lifecycle == "" || last.power != plan.Gone && time.Since(last.at) < retryAlone:
-			in.Power, in.Unknown = last.power, last.unknown
+			in.Power, in.EC2Error = last.power, last.unknown
 		default:
 			alone = append(alone, in)
 		}
@@ -45,7 +45,7 @@ func (g *Groups) locate(ctx context.Context, instances []plan.Instance) {
 		switch code := awsedge.Code(err); {
 		case in.Power != plan.PowerUnknown:
 		case code == "RequestLimitExceeded" || code == "UnauthorizedOperation":
-			in.Unknown = unknown(err)
+			in.EC2Error = unknown(err)
 		default: // one forgotten id, or one in a zone that is down, fails the call for all
 			alone = append(alone, in)
 		}
@@ -57,7 +57,7 @@ func (g *Groups) locate(ctx context.Context, instances []plan.Instance) {
 	wg.Wait()
 	for _, in := range alone {
 		if delete(g.setbacks, in.ID); in.Power == plan.PowerUnknown || in.Power == plan.Gone {
-			g.setbacks[in.ID] = setback{time.Now(), in.Power, in.Unknown}
+			g.setbacks[in.ID] = setback{time.Now(), in.Power, in.EC2Error}
 		}
 	}
 }
@@ -71,7 +71,7 @@ func (g *Groups) locateAlone(ctx context.Context, in *plan.Instance) {
 		// or this error. One that a group lists is merely too new.
 		in.Power = plan.Gone
 	default:
-		in.Unknown = unknown(err)
+		in.EC2Error = unknown(err)
 	}
 }
 

@@ -54,10 +54,23 @@ func Decode(data []byte) (plan.Record, error) {
 	if err != nil {
 		return plan.Record{}, fmt.Errorf("it is damaged (%w); delete it and run `usher adopt`", err)
 	}
-	if s.Format == 1 && s.Cluster != 0 { // it did not number the generations, but it listed the earlier ones
-		s.Generation = len(s.Retired) + 1
+	if s.Format == 1 {
+		migrateFrom1(&s.Record)
 	}
 	return s.Record, nil
+}
+
+func migrateFrom1(rec *plan.Record) {
+	if rec.Cluster != 0 { // it did not number the generations, but it listed the earlier ones
+		rec.Generation = len(rec.Retired) + 1
+	}
+	const meantCaughtUp = 1 << 53
+	for id, h := range rec.Instances {
+		if h.Applied == meantCaughtUp {
+			h.Applied, h.CaughtUp = 0, true
+			rec.Instances[id] = h
+		}
+	}
 }
 
 // Store is one cluster's record.

@@ -24,6 +24,13 @@ func TestAStoredRecordOpensWhole(t *testing.T) {
 	}
 }
 
+func TestALearnerThatHadCaughtUpStillHas(t *testing.T) {
+	rec, err := Decode(bytes.Replace(format1, []byte(`"applied": 7`), []byte(`"applied": 9007199254740992`), 1))
+	if h := rec.Instances["i-0aaaaaaaaaaaaaaa2"]; err != nil || !h.CaughtUp || h.Applied != 0 {
+		t.Errorf("got %+v, %v", h.Progress, err)
+	}
+}
+
 func TestWhatCannotBeReadIsRefused(t *testing.T) {
 	for data, want := range map[string]string{
 		`{"format":3}`:                        "format 3",

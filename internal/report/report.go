@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/explain"
 )
 
 // Command is a question or an order.
@@ -73,11 +74,11 @@ type Status struct {
 	HealthyVoters int `json:"healthyVoters"`
 	CanLose       int `json:"canLose"`
 
-	Next      plan.Step    `json:"next,omitzero"`
-	Instances []Row        `json:"instances"`
-	Alarms    []plan.Alarm `json:"alarms,omitempty"`
-	Notes     []string     `json:"notes,omitempty"`
-	History   []plan.Entry `json:"history,omitempty"`
+	Next      plan.Step       `json:"next,omitzero"`
+	Instances []Row           `json:"instances"`
+	Alarms    []explain.Alarm `json:"alarms,omitempty"`
+	Notes     []string        `json:"notes,omitempty"`
+	History   []plan.Entry    `json:"history,omitempty"`
 }
 
 // Progress is how far a rehearsal or a restore has come.
@@ -95,19 +96,22 @@ type Progress struct {
 
 // Row is one instance, one member, or both.
 type Row struct {
-	Instance  string    `json:"instance,omitempty"`
-	Zone      string    `json:"zone,omitempty"`
-	Address   string    `json:"address,omitempty"`
-	Lifecycle string    `json:"lifecycle,omitempty"`
-	Member    plan.ID   `json:"member,omitzero"`
-	Name      string    `json:"name,omitempty"`
-	Endpoint  string    `json:"endpoint,omitempty"`
-	Role      string    `json:"role,omitempty"` // leader, voter or learner
-	Healthy   bool      `json:"healthy"`
-	Version   string    `json:"version,omitempty"`
-	Lag       *uint64   `json:"lag,omitempty"` // entries; absent when it does not answer
-	Size      int64     `json:"size,omitempty"`
-	Waiting   string    `json:"waiting,omitempty"`
+	Instance  string  `json:"instance,omitempty"`
+	Zone      string  `json:"zone,omitempty"`
+	Address   string  `json:"address,omitempty"`
+	Lifecycle string  `json:"lifecycle,omitempty"`
+	Member    plan.ID `json:"member,omitzero"`
+	Name      string  `json:"name,omitempty"`
+	Endpoint  string  `json:"endpoint,omitempty"`
+	Role      string  `json:"role,omitempty"` // leader, voter or learner
+	Healthy   bool    `json:"healthy"`
+	Version   string  `json:"version,omitempty"`
+	Lag       *uint64 `json:"lag,omitempty"` // entries; absent when it does not answer
+	Size      int64   `json:"size,omitempty"`
+	Damaged   bool    `json:"damaged,omitempty"`
+	Waiting   string  `json:"waiting,omitempty"`
+	// Reason names the kind of wait, such as "catching-up", for a script that should not read the words.
+	Reason    string    `json:"reason,omitempty"`
 	Deadline  time.Time `json:"deadline,omitzero"`
 	HookLimit time.Time `json:"hookLimit,omitzero"`
 }

@@ -1,90 +1,92 @@
 package report
 
 import (
+	"cmp"
+	"slices"
+
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/decide"
+	"etcd-usher/hooks/plan/explain"
 )
 
 // NewStatus describes an observation and the decision made of it.
-func NewStatus(o *plan.Observation, d *plan.Decision) Status {
+// The history, the rehearsal and the restore are given as they are stored, not as this decision would leave them.
+func NewStatus(o *plan.Observation, d *decide.Decision) Status {
+	f, account, stored := d.Facts, d.Explain(), &o.Record
 	st := Status{
-		Cluster: o.Policy.Cluster, ClusterID: d.Record.Cluster, Time: o.Now, Blocked: d.Blocked,
-		Restoring: o.Record.Restore.Open(), Blind: o.Fault != "",
-		Desired: o.Cloud.Desired(), Voters: d.Voters, HealthyVoters: d.Healthy, CanLose: d.Spare(),
-		Next: d.Step, Instances: []Row{}, Alarms: d.Alarms, Notes: d.Notes, History: o.Record.History,
+		Cluster: o.Policy.Cluster, ClusterID: f.Cluster(), Time: o.Now, Blocked: account.Blocked,
+		Restoring: stored.Restore.Open(), Blind: f.Stage() == assess.Unreadable,
+		Desired: f.Desired(), Voters: f.Voters(), HealthyVoters: f.ServingVoters(), CanLose: f.SpareVoters(),
+		Instances: []Row{}, Alarms: account.Alarms, Notes: account.Notes, History: stored.History,
 	}
-	if r := o.Record.Rehearsal; r.ID != "" {
+	if r := stored.Rehearsal; r.ID != "" {
 		st.Rehearsal = Progress{ID: r.ID, Snapshot: r.Snapshot, Done: !r.Passed.IsZero(), Failure: r.Failure, Founder: r.Founder.Instance}
 	}
-	if r := o.Record.Restore; r.ID != "" {
+	if r := stored.Restore; r.ID != "" {
 		st.Restore = Progress{ID: r.ID, Done: !r.Open(), Founder: r.Founder.Instance, Undo: r.Undo.Name, UndoLacks: r.UndoLacks}
 	}
-	failed := o.Record.Failed
-	if d.Step.Kind != "" && failed.Key == d.Step.Key {
-		st.Notes = append(st.Notes, "the last try failed: "+failed.Reason)
-	}
 	// When no member answers, the record still says who they were.
-	recorded := map[string]plan.ID{}
-	if d.Voters == 0 && o.Fault == "" && !st.Restoring && d.Record.Dismantled.IsZero() {
-		st.Voters = len(d.Record.Members)
-		for _, b := range d.Record.Members {
-			recorded[b.Instance] = b.Member
-		}
+	byRecord := f.Voters() == 0 && !st.Blind && !st.Restoring && f.Dismantle().Begun.IsZero()
+	if byRecord {
+		st.Voters = f.KnownVoters()
 	}
-	serving, moving := 0, d.Poll > 0
-	for _, s := range d.Seats {
-		row := newRow(s, o.Etcd.Mark)
-		if id, ok := recorded[s.ID]; ok && s.Member == nil {
-			row.Member, row.Role = id, "voter"
-		}
-		if s.ID != "" && s.ID == failed.Instance && failed.Key == d.Step.Key {
-			row.Waiting = failed.Reason
+	for _, explained := range account.Rows {
+		row := newRow(f, explained)
+		if m := explained.Machine; byRecord && m.IsRecordedMember() {
+			row.Member, row.Role = f.MemberOn(m), "voter"
 		}
 		st.Instances = append(st.Instances, row)
-		switch phase := s.Phase(); {
-		case phase == plan.Serving && s.Healthy:
-			serving++
-		case phase == plan.Booting || phase == plan.Going && s.Member != nil:
-			moving = true
-		}
 	}
-	switch {
-	case d.Blocked != "":
-		st.Condition = Blocked
-	case moving || st.Restoring:
-		st.Condition = Working
-	case !d.Quorum || d.Healthy < len(o.Etcd.Members) || serving != st.Desired || len(d.Alarms) > 0:
-		st.Condition = Degraded
-	default:
-		st.Condition = Healthy
+	if d.Step != nil {
+		st.setNext(d.Step, stored.Failed)
 	}
+	st.Condition = condition(&st, d)
 	return st
 }
 
-func newRow(s *plan.Seat, mark uint64) Row {
+func (st *Status) setNext(step *plan.Step, failed plan.Entry) {
+	if st.Next = *step; failed.Key != step.Key {
+		return
+	}
+	st.Notes = append(st.Notes, "the last try failed: "+failed.Reason)
+	if i := slices.IndexFunc(st.Instances, func(r Row) bool { return r.Instance == failed.Instance }); i >= 0 && failed.Instance != "" {
+		st.Instances[i].Waiting = failed.Reason
+	}
+}
+
+func condition(st *Status, d *decide.Decision) Condition {
+	f := d.Facts
+	betweenHooks := f.Any(func(m *assess.Machine) bool {
+		return m.Phase() == plan.Pending || m.Phase() == plan.Terminating && m.IsMember()
+	})
+	inService := f.Count(func(m *assess.Machine) bool { return m.Phase() == plan.InService && m.Serves() })
+	allServe := f.HasQuorum() && f.ServingVoters() == f.Count((*assess.Machine).IsMember)
+	switch {
+	case f.Blocker() != nil:
+		return Blocked
+	case d.Poll > 0 || betweenHooks || st.Restoring:
+		return Working
+	case !allServe || inService != st.Desired || len(st.Alarms) > 0:
+		return Degraded
+	}
+	return Healthy
+}
+
+func newRow(f *assess.Facts, explained explain.Row) Row {
+	m := explained.Machine
+	in, member := m.Instance(), m.Member()
 	row := Row{
-		Instance: s.ID, Zone: s.Zone, Lifecycle: s.Lifecycle, Healthy: s.Healthy,
-		Waiting: s.Waiting, Deadline: s.Deadline, HookLimit: s.HookLimit,
+		Instance: in.ID, Zone: in.Zone, Lifecycle: in.Lifecycle, HookLimit: m.HookEnds(),
+		Member: member.ID, Name: member.Name, Endpoint: member.Endpoint, Role: explain.Role(m),
+		Healthy: m.Serves(), Damaged: m.IsMember() && m.Damaged(), Version: cmp.Or(m.Status().Version, m.Node().Version),
+		Waiting: explained.Waiting, Reason: explain.Code(explained.Reason), Deadline: explained.Deadline,
 	}
-	if len(s.Addrs) > 0 {
-		row.Address = s.Addrs[0].String()
+	if m.HasAddress() {
+		row.Address = in.Addrs[0].String()
 	}
-	if s.Node != nil {
-		row.Version = s.Node.Version
-	}
-	if st := s.Answer.Etcd; st != nil {
-		row.Version = st.Version
-	}
-	if s.Member == nil {
-		return row
-	}
-	row.Member, row.Name, row.Endpoint, row.Role = s.Member.ID, s.Member.Name, s.Member.Endpoint, "voter"
-	if s.Leader {
-		row.Role = "leader"
-	} else if s.Member.Learner {
-		row.Role = "learner"
-	}
-	if st := s.Status; st != nil {
-		row.Version, row.Size, row.Lag = st.Version, st.Size, new(mark-min(mark, st.Applied))
+	if m.Answers() {
+		row.Size, row.Lag = m.Status().Size, new(f.Lag(m))
 	}
 	return row
 }

@@ -106,3 +106,6 @@ type Ticket struct {
 	User     string `json:"user,omitempty"`
 	Password string `json:"password,omitempty"`
 }
+
+// Passed reports whether the rehearsal has ended well.
+func (r Rehearsal) Passed() bool { return r.Ended && r.Problem == "" }

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
+	"etcd-usher/hooks/plan/explain"
+	"etcd-usher/hooks/plan/why"
 	"etcd-usher/internal/report"
 )
 
@@ -23,9 +24,6 @@ type Live struct {
 
 // NewLive returns a view that writes to w.
 func NewLive(w io.Writer) *Live { return &Live{w: w} }
-
-// counters are the parts of a line that change without anything having happened.
-var counters = regexp.MustCompile(`\d+ entries behind|\b(\d+h)?(\d+m)?\d+s\b`)
 
 // frame is one screenful. Steps give way first, so the headline never scrolls off, and the clock shows that it is alive.
 func (s Style) frame(title string, st *report.Status) string {
@@ -49,12 +47,13 @@ func (l *Live) Show(title string, st *report.Status) {
 		return
 	}
 	now := map[string]bool{}
-	say := func(line string) {
-		key := counters.ReplaceAllString(line, "")
+	// A line whose numbers move by themselves has a key without them, so that it is printed once.
+	sayOnce := func(key, line string) {
 		if now[key] = true; !l.shown[key] && line != "" {
 			fmt.Fprintln(l.w, st.Time.UTC().Format(time.TimeOnly), line)
 		}
 	}
+	say := func(line string) { sayOnce(line, line) }
 	say(title)
 	for _, e := range st.History {
 		if e.At.After(l.history) {
@@ -64,10 +63,15 @@ func (l *Live) Show(title string, st *report.Status) {
 		}
 	}
 	for _, r := range st.Instances {
-		say("  " + strings.TrimSuffix(fmt.Sprintf("%s %s, %s: %s", who(&r), cmp.Or(r.Lifecycle, "unlisted"), cmp.Or(role(&r), "no member"), r.Waiting), ": "))
+		state := fmt.Sprintf("  %s %s, %s", who(&r), cmp.Or(r.Lifecycle, "unlisted"), cmp.Or(role(&r), "no member"))
+		if line := strings.TrimSuffix(state+": "+r.Waiting, ": "); r.Reason == explain.Code(why.CatchingUp{}) {
+			sayOnce(state+r.Reason, line)
+		} else {
+			say(line)
+		}
 	}
 	for _, a := range st.Alarms {
-		say("  alarm " + string(a.Kind) + ": " + a.Message)
+		sayOnce(string(a.Kind)+a.Subject, "  alarm "+string(a.Kind)+": "+a.Message)
 	}
 	say("  " + l.style.Headline(st))
 	l.shown = now

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 )
 
 // Each case starts from voters that have long been connected. A is asked for every change.
@@ -85,7 +86,7 @@ type modelled struct {
 func addrOf(name byte) netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, name}) }
 
 func newModelled(voters string) *modelled {
-	m := &modelled{newWorld(0), &cluster{maxLearners: 1}, map[byte]*member{}, map[byte]string{}}
+	m := &modelled{newWorld(0, decide.New()), &cluster{maxLearners: 1}, map[byte]*member{}, map[byte]string{}}
 	for _, name := range []byte(voters) {
 		voter := m.c.add(addrOf(name))
 		voter.learner, m.members[name] = false, voter

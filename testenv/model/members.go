@@ -22,7 +22,7 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 	if a.Node = m.hello(); !m.serving {
 		return a
 	}
-	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.data.revision, Applied: commit, AuthRevision: 1}
+	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.data.revision, Committed: commit, Applied: commit, AuthRevision: 1}
 	a.Etcd.Applied -= uint64(min(m.cluster.revision-m.data.revision, 1000)) * uint64(min(1, w.now.Sub(m.member.healthyAt)))
 	if m.cluster.alarmed(w.now) {
 		a.Etcd.Alarms = []plan.MemberAlarm{{Member: m.cluster.corrupt.id, Kind: plan.Corrupt}}
@@ -51,7 +51,7 @@ func (w *world) atAddr(addr netip.Addr) *machine {
 
 func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 	id, instances, seeds := q.Cluster, q.Instances, q.Seeds
-	s := plan.Survey{Answers: make(map[string]plan.Answer, len(instances)), Mark: commit}
+	s := plan.Survey{Answers: make(map[string]plan.Answer, len(instances))}
 	answers := make(map[*machine]plan.Answer, 8)
 	var c *cluster
 	ask := func(m *machine) plan.Answer {
@@ -66,8 +66,8 @@ func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 			}
 			answers[m] = a
 		}
-		if st := a.Etcd; st != nil && !m.member.learner && (id == 0 || st.Cluster == id) && !s.Confirmed {
-			c, s.Cluster, s.Confirmed = m.cluster, st.Cluster, st.Linearizable
+		if st := a.Etcd; st != nil && !m.member.learner && (id == 0 || st.Cluster == id) && !s.Linearizable {
+			c, s.Cluster, s.Linearizable = m.cluster, st.Cluster, st.Linearizable
 		}
 		return a
 	}
@@ -84,10 +84,7 @@ func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 		for i, m := range c.members {
 			s.Members[i] = plan.Member{
 				ID: m.id, Name: m.name, Learner: m.learner, PeerURLs: m.peerURLs, Addrs: m.host.addrs,
-				Endpoint: m.host.endpoint, Answer: ask(p.atAddr(m.addr)), Peers: plan.Unreached,
-			}
-			if m.up {
-				s.Members[i].Peers = plan.Reached
+				Endpoint: m.host.endpoint, Answer: ask(p.atAddr(m.addr)), Traffic: m.traffic(p.now),
 			}
 		}
 	}
@@ -102,6 +99,18 @@ func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 		p.pause(p.upTo(20 * time.Second))
 	}
 	return s
+}
+
+// traffic is what the other voters' metrics show of a member over half a second.
+func (m *member) traffic(now time.Time) plan.Traffic {
+	t := plan.Traffic{Complete: true, Between: plan.TrafficWindow + time.Millisecond}
+	if m.connected(now) {
+		t.Before.Connections, t.After.Connections = 1, 1
+	}
+	if m.up {
+		t.After.BytesReceived = 100
+	}
+	return t
 }
 
 // lateChange is a membership call that timed out and is yet to be committed.

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"etcd-usher/hooks/plan/decide"
 )
 
 var (
@@ -23,7 +25,7 @@ func TestNoStoryBreaksARule(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		wg.Go(func() {
 			for n := played.Add(1); n <= *seeds && failed.Load() < 3; n = played.Add(1) {
-				if err := Check(*first + n - 1); err != nil {
+				if err := Check(decide.New(), *first+n-1); err != nil {
 					failed.Add(1)
 					t.Error(err)
 				}
@@ -35,7 +37,7 @@ func TestNoStoryBreaksARule(t *testing.T) {
 
 func TestASeedAlwaysTellsTheSameStory(t *testing.T) {
 	tell := func(seed uint64) (lines []string) {
-		_ = play(seed, newStory(seed), func(line string) { lines = append(lines, line) })
+		_ = play(decide.New(), seed, newStory(seed), func(line string) { lines = append(lines, line) })
 		return lines
 	}
 	for seed := range uint64(50) {

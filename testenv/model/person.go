@@ -10,6 +10,8 @@ import (
 
 	"etcd-usher/hooks"
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
+	"etcd-usher/hooks/plan/explain"
 )
 
 // command is a person running `usher`.
@@ -25,17 +27,22 @@ func (w *world) command(do func(context.Context, *hooks.Usher) error) {
 	})
 }
 
+func amend(ctx context.Context, u *hooks.Usher, how hooks.Manner, command decide.Command) error {
+	_, err := u.Amend(ctx, how, command)
+	return err
+}
+
 func (w *world) dismantle() {
 	w.dismantled = true
 	w.command(func(ctx context.Context, u *hooks.Usher) error {
-		return u.Amend(ctx, hooks.Plainly, func(o *plan.Observation) (plan.Record, error) { o.Record.PermitDismantle(o.Now); return o.Record, nil })
+		return amend(ctx, u, hooks.Plainly, u.Planner.PermitDismantle)
 	})
 	w.setDesired(0)
 }
 
 func (w *world) adopt() {
 	w.command(func(ctx context.Context, u *hooks.Usher) error {
-		return u.Amend(ctx, hooks.AnyCluster, func(o *plan.Observation) (plan.Record, error) { d, err := plan.Adopt(o); return d.Record, err })
+		return amend(ctx, u, hooks.AnyCluster, u.Planner.Adopt(0))
 	})
 }
 
@@ -57,9 +64,9 @@ func (w *world) restore(rollback, rehearseOnly bool) {
 	w.rehearsed = true
 	p, id := w.look(req.Snapshot != ""), strconv.Itoa(w.runCount)
 	w.command(func(ctx context.Context, u *hooks.Usher) error {
-		src, err := plan.ChooseSource(u.Look(ctx, hooks.Closely), req)
+		src, err := u.Planner.Source(u.Facts(ctx, hooks.Closely), req)
 		if err == nil {
-			err = u.Rehearse(ctx, id, req, src)
+			err = amend(ctx, u, hooks.Closely, u.Planner.RequestRehearsal(id, req, src))
 		}
 		if err != nil {
 			return err
@@ -73,7 +80,7 @@ func (w *world) restore(rollback, rehearseOnly bool) {
 		}
 		p.acknowledged = min(p.ends.revision, max(p.acknowledged, w.record.Rehearsal.Snapshot.Revision))
 		w.promises[w.record.Rehearsal.Proof.Cluster] = p
-		return u.OrderRestore(ctx, id)
+		return amend(ctx, u, hooks.Closely, u.Planner.OrderRestore(id))
 	})
 }
 
@@ -91,11 +98,11 @@ func (w *world) attend() bool {
 	switch {
 	case w.failure != nil:
 		return false
-	case faults || w.people > 0 || w.pinned == nil || w.record.Blank:
+	case faults || w.people > 0 || w.pinned == nil || w.record.Dismantle.NeverWritten:
 	case w.record.Cluster != c.id && c.quorum():
 		w.say("> adopt")
 		w.adopt()
-	case !c.quorum() || !w.record.Dismantled.IsZero():
+	case !c.quorum() || !w.record.Dismantle.Begun.IsZero():
 		usable := func(s *storedSnapshot) bool { return s.data.rot != badPage }
 		w.say("> restore")
 		w.restore(c.quorum() || strings.Contains(w.lastRefusal, "with --snapshot"), false)
@@ -137,5 +144,5 @@ func (w *world) attendTo(m *machine) {
 }
 
 func (w *world) alarmed(kind plan.AlarmKind, start string) bool {
-	return slices.ContainsFunc(w.alarms, func(a plan.Alarm) bool { return a.Kind == kind && strings.HasPrefix(a.Message, start) })
+	return slices.ContainsFunc(w.alarms, func(a explain.Alarm) bool { return a.Kind == kind && strings.HasPrefix(a.Message, start) })
 }

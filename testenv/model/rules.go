@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
+	"etcd-usher/hooks/plan/explain"
 	"etcd-usher/internal/ticket"
 )
 
@@ -32,7 +34,7 @@ type judge struct {
 	endedAt      map[*cluster]time.Time
 	emptied      bool // the capacity has been 0
 	marked       *machine
-	alarms       []plan.Alarm // the function's latest
+	alarms       []explain.Alarm // the function's latest
 	// disturbedAt is when the function was last kept from its work.
 	disturbedAt time.Time
 }
@@ -202,11 +204,12 @@ func (w *world) checkPublication(endpoints string) {
 	w.published = c
 }
 
-func (w *world) checkWaits(_ *plan.Observation, d *plan.Decision) {
-	w.alarms = d.Alarms
-	for _, s := range d.Seats {
-		if s.HookOpen() && s.Waiting == "" {
-			w.broke("rule 9: %s waits in %s with no reason given", s.ID, s.Lifecycle)
+func (w *world) checkWaits(d *decide.Decision) {
+	account := d.Explain()
+	w.alarms = account.Alarms
+	for _, row := range account.Rows {
+		if m := row.Machine; m.HookOpen() && row.Waiting == "" {
+			w.broke("rule 9: %s waits in %s with no reason given", m.ID(), m.Instance().Lifecycle)
 		}
 	}
 }

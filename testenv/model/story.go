@@ -10,6 +10,7 @@ import (
 
 	"etcd-usher/hooks"
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 )
 
 // happening is one thing that a person or a fault does. m is a random listed machine, and n a small number.
@@ -149,8 +150,8 @@ func newStory(seed uint64) []event {
 func never() bool { return false }
 
 // play runs a story, then stops the faults and waits for the cluster to be whole.
-func play(seed uint64, story []event, trace func(string)) error {
-	w := newWorld(seed)
+func play(planner decide.Planner, seed uint64, story []event, trace func(string)) error {
+	w := newWorld(seed, planner)
 	defer w.close()
 	w.trace = trace
 	w.say("desired %d, launch first %t, all at once %t, waits for hook %t, retains %t, reuses addresses %t, limit %s, strict add %t",
@@ -182,11 +183,12 @@ func play(seed uint64, story []event, trace func(string)) error {
 	}
 	w.broke("the cluster does not converge: %s", w.unsettled())
 	w.start(func(ctx context.Context, u *hooks.Usher) {
-		o := u.Look(ctx, hooks.Plainly)
-		d := plan.Next(o)
-		w.say("blocked: %s; next: %v", d.Blocked, d.Step.Key)
-		for _, s := range d.Seats {
-			w.say("%s %s %s, member %t: %s", s.Name(), s.Lifecycle, s.Power, s.Member != nil, s.Waiting)
+		d := planner.Next(u.Look(ctx, hooks.Plainly))
+		account := d.Explain()
+		w.say("blocked: %s; notes: %s", account.Blocked, account.Notes)
+		for _, row := range account.Rows {
+			m := row.Machine
+			w.say("%s %s %s, member %t: %s", m.Name(), m.Instance().Lifecycle, m.Instance().Power, m.IsMember(), row.Waiting)
 		}
 	})
 	failure := w.failure
@@ -196,20 +198,20 @@ func play(seed uint64, story []event, trace func(string)) error {
 }
 
 // Check plays one seed. If a rule breaks, the error tells the shortest story that breaks the same one.
-func Check(seed uint64) error {
+func Check(planner decide.Planner, seed uint64) error {
 	story := newStory(seed)
-	err := play(seed, story, nil)
+	err := play(planner, seed, story, nil)
 	if err == nil {
 		return nil
 	}
 	kind := func(err error) string { return strings.Map(dropDigit, fmt.Sprint(err)) }
 	for i := len(story) - 1; i >= 0; i-- {
-		if shorter := slices.Delete(slices.Clone(story), i, i+1); kind(play(seed, shorter, nil)) == kind(err) {
+		if shorter := slices.Delete(slices.Clone(story), i, i+1); kind(play(planner, seed, shorter, nil)) == kind(err) {
 			story, i = shorter, len(shorter)
 		}
 	}
 	var lines []string
-	err = play(seed, story, func(line string) {
+	err = play(planner, seed, story, func(line string) {
 		if !slices.ContainsFunc(lines[max(0, len(lines)-2):], func(l string) bool { return l[11:] == line[11:] }) {
 			lines = append(lines, line)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"etcd-usher/hooks"
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/decide"
 )
 
 var (
@@ -31,9 +32,10 @@ const (
 
 type world struct {
 	group
-	policy plan.Policy
-	now    time.Time
-	rng    *rand.Rand
+	policy  plan.Policy
+	planner decide.Planner
+	now     time.Time
+	rng     *rand.Rand
 
 	machines      []*machine
 	clusters      []*cluster // every generation, and founders that came to nothing
@@ -84,10 +86,10 @@ type run struct {
 // killed unwinds a run that has crashed.
 type killed struct{}
 
-func newWorld(seed uint64) *world {
+func newWorld(seed uint64, planner decide.Planner) *world {
 	rng := rand.New(rand.NewPCG(seed, 1))
 	coin := func() bool { return rng.IntN(2) == 0 }
-	w := &world{now: epoch, rng: rng, nextTick: epoch.Add(schedule)}
+	w := &world{planner: planner, now: epoch, rng: rng, nextTick: epoch.Add(schedule)}
 	w.policy = policy
 	w.policy.SnapshotEvery = []time.Duration{0, 15 * time.Second}[rng.IntN(2)]
 	w.promises = map[uint64]promise{}
@@ -136,7 +138,7 @@ func (w *world) start(work func(context.Context, *hooks.Usher)) {
 	r := &run{wakeAt: w.now.Add(w.upTo(200 * time.Millisecond))}
 	p := &ports{w, r}
 	u := &hooks.Usher{
-		Policy: w.policy, Cloud: p, Etcd: p, Store: p, Snapshots: p, Tasks: p, Clock: p, Log: quiet,
+		Policy: w.policy, Planner: w.planner, Cloud: p, Etcd: p, Store: p, Snapshots: p, Tasks: p, Clock: p, Log: quiet,
 		Name: strconv.Itoa(w.runCount), FirstLook: w.checkWaits,
 	}
 	r.resume, r.stop = iter.Pull(func(yield func(struct{}) bool) {

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/explain"
 	"etcd-usher/internal/report"
 	"etcd-usher/testenv"
 	"etcd-usher/testenv/cloud"
@@ -88,7 +89,7 @@ func (c cluster) status() report.Status {
 func (c cluster) awaitAlarm(kind plan.AlarmKind) {
 	c.t.Helper()
 	c.awaitStatus(string(kind), func(s report.Status) bool {
-		return slices.ContainsFunc(s.Alarms, func(a plan.Alarm) bool { return a.Kind == kind })
+		return slices.ContainsFunc(s.Alarms, func(a explain.Alarm) bool { return a.Kind == kind })
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/explain"
 	"etcd-usher/internal/record"
 	"etcd-usher/internal/report"
 	"etcd-usher/testenv"
@@ -136,7 +137,7 @@ func (c *cluster) awaitAlarm(kind plan.AlarmKind, parts ...string) {
 	c.t.Helper()
 	seen := len(c.metricLines())
 	c.awaitStatus(fmt.Sprintf("the alarm %s with %q", kind, parts), func(s report.Status) bool {
-		return slices.ContainsFunc(s.Alarms, func(a plan.Alarm) bool { return a.Kind == kind && containsAll(a.Message, parts) })
+		return slices.ContainsFunc(s.Alarms, func(a explain.Alarm) bool { return a.Kind == kind && containsAll(a.Message, parts) })
 	})
 	c.until("the metric "+string(kind)+" is 1", func() bool {
 		return strings.Contains(strings.Join(c.metricLines()[seen:], ""), `"`+string(kind)+`":1`)

@@ -1,0 +1,24 @@
+package plan
+
+// AlarmKind names an alarm and its CloudWatch metric.
+type AlarmKind string
+
+// The alarms. Package explain raises them, and each has an entry in docs/alarms.md.
+const (
+	QuorumLost          AlarmKind = "QuorumLost"
+	NoSpareVoter        AlarmKind = "NoSpareVoter"
+	JoinStuck           AlarmKind = "JoinStuck"
+	HookNearLimit       AlarmKind = "HookNearLimit"
+	LastVoterHeld       AlarmKind = "LastVoterHeld"
+	InstanceRetained    AlarmKind = "InstanceRetained"
+	EtcdAlarm           AlarmKind = "EtcdAlarm"
+	CertificateExpiring AlarmKind = "CertificateExpiring"
+	SnapshotStale       AlarmKind = "SnapshotStale"
+	Blocked             AlarmKind = "Blocked"
+)
+
+// AlarmKinds lists them all.
+var AlarmKinds = []AlarmKind{
+	QuorumLost, NoSpareVoter, JoinStuck, HookNearLimit, LastVoterHeld,
+	InstanceRetained, EtcdAlarm, CertificateExpiring, SnapshotStale, Blocked,
+}

@@ -1,0 +1,55 @@
+package assess
+
+import (
+	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/why"
+)
+
+// VotersLeftWithout counts the other serving voters that a group or its hook still holds.
+// One on standby, or past its terminate hook, is no replacement.
+func (f *Facts) VotersLeftWithout(leaving *Machine) int {
+	return f.Count(func(m *Machine) bool {
+		held := m.phase == plan.PendingWait || m.phase == plan.InService || m.Leaving()
+		return m != leaving && m.Serves() && held
+	})
+}
+
+// CouldLead reports whether the machine is a caught-up follower with sound data, and is staying.
+func (m *Machine) CouldLead() bool {
+	staying := m.Wanted() || !m.HasInstance()
+	return m.Serves() && !m.leads && m.caughtUp && !m.damaged && staying
+}
+
+// IsSaidToLead reports whether a member that does not answer us is the leader, by the word of one that does.
+func (f *Facts) IsSaidToLead(m *Machine) bool {
+	witness := f.First((*Machine).Serves)
+	return m.status == nil && witness != nil && witness.status.Leader == m.MemberID()
+}
+
+// MayStillBeMember says why an instance that no listed member is bound to could be one anyway, or is nil.
+func (f *Facts) MayStillBeMember(m *Machine) why.Reason {
+	unmatched := func(m *Machine) bool { return !m.HasInstance() }
+	switch step := f.rec.InFlight; {
+	case step.Kind == plan.Admit && step.Instance == m.ID():
+		return why.AdmissionMayLand
+	case m.instance.Power == plan.PowerUnknown && f.Any(unmatched):
+		return why.MayBeUnmatched
+	}
+	return nil
+}
+
+// HoldsNoData reports whether there is sure to be nothing on the instance's disk that a restore could use.
+func (f *Facts) HoldsNoData(m *Machine) bool {
+	neverHadAny := !f.MayHoldOldData(m) && f.MayStillBeMember(m) == nil
+	saysSo := m.NodeWaits() && !m.node.ForeignData
+	return m.Gone() || neverHadAny || saysSo
+}
+
+// RunsOwnerlessData reports whether the node runs etcd on data that no member owns: a removed member's, or an old generation's.
+func (f *Facts) RunsOwnerlessData(m *Machine) bool {
+	if m.IsMember() || !m.NodeRunsEtcd() {
+		return false
+	}
+	oldGeneration := f.RunsRetiredCluster(m) || !m.RunsAnyEtcd() && f.IsUnstopped(m)
+	return oldGeneration || m.Wanted() && !f.AddressIsTaken(m)
+}

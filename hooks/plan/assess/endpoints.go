@@ -1,0 +1,31 @@
+package assess
+
+import (
+	"slices"
+	"strings"
+
+	"etcd-usher/hooks/plan"
+)
+
+// EndpointsWithout lists the client URLs of the voters that have started, less one that is about to be removed.
+// A voter whose removal may already have taken effect is left out too.
+func (f *Facts) EndpointsWithout(unlisted plan.ID) string {
+	var mayBeRemoved plan.ID
+	if f.rec.InFlight.Kind == plan.Remove {
+		mayBeRemoved = f.rec.InFlight.Member
+	}
+	urls := make([]string, 0, f.voters)
+	for _, m := range f.machines {
+		if m.IsVoter() && m.HasStarted() && m.member.ID != unlisted && m.member.ID != mayBeRemoved {
+			urls = append(urls, m.member.Endpoint)
+		}
+	}
+	slices.Sort(urls)
+	return strings.Join(urls, ",")
+}
+
+// IsPublished reports whether clients are sure to read this list.
+// A read of Parameter Store can be stale and the parameter can be edited, so it must agree with the record.
+func (f *Facts) IsPublished(list string) bool {
+	return f.seen.Cloud.Endpoints == list && f.rec.Endpoints == list && !f.rec.Publishing
+}

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// This file and task.go hold what each step does to the record. They decide nothing: the step has passed the gate.
+
+const historyLength = 20
+
+// Begin notes a step that is about to be taken. The record is stored before the step is.
+func (r *Record) Begin(s *Step, now time.Time) {
+	if s.Kind.Long() {
+		r.beginTask(s, now)
+		return
+	}
+	// Other steps must not hide a membership change that may still land.
+	if s.Kind.ChangesMembers() || !r.InFlight.Kind.ChangesMembers() {
+		r.InFlight = Attempt{Key: s.Key, At: now}
+	}
+	switch s.Kind {
+	case Publish:
+		r.Endpoints, r.Publishing = s.Endpoints, true
+	case Found:
+		r.Founder = Founder{s.Instance, s.Ticket.Token}
+	}
+}
+
+// Finish notes a step that succeeded.
+func (r *Record) Finish(s *Step, now time.Time) {
+	if r.InFlight.Key == s.Key {
+		r.InFlight = Attempt{}
+	}
+	r.Failed = Entry{}
+	if s.Kind == Publish {
+		r.Publishing = false
+	}
+	if !s.Upkeep() {
+		r.AddToHistory(s.Key, s.Reason, now)
+	}
+}
+
+// AddToHistory drops the oldest entry if it must.
+func (r *Record) AddToHistory(key Key, reason string, now time.Time) {
+	kept := r.History[max(0, len(r.History)+1-historyLength):]
+	r.History = append(slices.Clip(kept), Entry{Attempt{key, now}, reason})
+}
+
+// Apply takes a step that changes only the record.
+func (r *Record) Apply(s *Step, now time.Time) {
+	switch s.Kind {
+	case Pin:
+		r.Cluster, r.Generation, r.Founder = s.Cluster, s.Generation, Founder{}
+	case DropFounder:
+		r.Founder = Founder{}
+	case Adopt:
+		r.adopt(s)
+
+	case PermitDismantle:
+		r.Dismantle.PermittedUntil = now.Add(DismantleWindow)
+	case BeginDismantle:
+		r.Dismantle.Begun, r.Dismantle.NeverWritten = now, s.Unwritten
+	case EndDismantle:
+		r.Dismantle = Dismantle{}
+	case Forget:
+		r.retire(r.Cluster)
+		r.Cluster, r.Members, r.Dismantle = 0, nil, Dismantle{}
+
+	case RequestRehearsal:
+		r.Rehearsal = *s.Rehearsal
+		if r.Running.Purpose != ToKeep { // any other long step gives way
+			r.Running = Task{}
+		}
+	case PassRehearsal:
+		r.Rehearsal.Passed = now
+	case FailRehearsal:
+		r.Rehearsal.Failure = s.Reason
+
+	case OrderRestore:
+		r.Restore, r.Running = *s.Order, Task{}
+		for _, instance := range s.ToStop {
+			r.Unstopped = With(r.Unstopped, instance)
+		}
+	case CancelRestore:
+		r.cancelRestore(s.Reason)
+	case PinRestored:
+		r.pinRestored(s.Generation)
+	case GiveUpUndo:
+		r.Restore.UndoLacks, r.Restore.LastLeader = s.Reason, Binding{}
+	case FinishRestore:
+		r.Restore.Done = now
+	}
+	r.AddToHistory(s.Key, s.Reason, now)
+}
+
+func (r *Record) retire(cluster ID) {
+	if cluster != 0 {
+		r.Retired = With(r.Retired, cluster)
+	}
+}
+
+func (r *Record) adopt(s *Step) {
+	if r.Cluster != s.Cluster {
+		r.Generation, r.Origin, r.RevisionFloor = s.Generation, "", 0
+	}
+	if r.Rehearsal.Open() || r.Restore.Open() {
+		r.Rehearsal.Failure = s.Reason
+	}
+	r.Cluster, r.Founder, r.Restore, r.Unstopped, r.Dismantle = s.Cluster, Founder{}, RestoreOrder{}, nil, Dismantle{}
+	r.Retired = Without(r.Retired, func(id ID) bool { return id == s.Cluster })
+	// Members outside the groups are found again through this list.
+	r.Endpoints, r.Publishing = s.Endpoints, true
+}
+
+func (r *Record) cancelRestore(reason string) {
+	if r.Rehearsal.ID == r.Restore.ID {
+		r.Rehearsal.Failure = reason
+	}
+	r.Restore = RestoreOrder{}
+	r.Unstopped = Without(r.Unstopped, r.HasMemberOn) // they stay members
+}
+
+func (r *Record) pinRestored(generation int) {
+	order := &r.Restore
+	for _, cluster := range order.Ends {
+		r.retire(cluster)
+	}
+	// Nobody has read the disks of those that were never stopped.
+	for _, instance := range r.Unstopped {
+		if h, ok := r.Instances[instance]; ok {
+			h.Retain = true
+			r.Instances[instance] = h
+		}
+	}
+	r.Cluster, r.Generation, r.Origin, r.RevisionFloor = ID(order.Proof.Cluster), generation, order.Snapshot, order.Proof.Revision
+	r.Members = []Binding{{ID(order.Proof.Member), order.Founder.Instance}}
+	r.Founder, r.InFlight, r.SnapshotBegun, r.Dismantle = Founder{}, Attempt{}, time.Time{}, Dismantle{}
+}

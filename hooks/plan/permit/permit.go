@@ -1,0 +1,94 @@
+// Package permit is the gate that every step passes, a person's too. It takes facts and one step,
+// and says yes or names the rule that forbids the step. It trusts nothing about who proposed it.
+//
+// Each rule of docs/safety.md is one function, in a file named for it. To change a rule, change that function.
+// testenv/model switches each off in turn, and shows what then goes wrong.
+package permit
+
+import (
+	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/why"
+)
+
+// Rule is one thing that must hold. Check returns nil for a step that it has nothing against.
+type Rule struct {
+	Name  string
+	Check func(*assess.Facts, Request) why.Reason
+}
+
+// Gate is a list of rules. A step must pass them all, so their order only chooses which refusal a person reads.
+type Gate []Rule
+
+// Rules returns the gate with every rule.
+func Rules() Gate {
+	return Gate{
+		{"9: blocked means that nothing changes", blockedChangesNothing},
+		{"6: two pieces of evidence", twoPiecesOfEvidence},
+		{"4: make before break", makeBeforeBreak},
+		{"10: prove, then destroy", proveThenDestroy},
+		{"7: one cluster", oneCluster},
+		{"5: hand over first", handOverFirst},
+		{"3: keep a quorum", keepQuorum},
+		{"8: one change at a time", oneChangeAtATime},
+		{"1: join as a learner", joinAsLearner},
+		{"2: release only what is gone", releaseOnlyWhatIsGone},
+		{"endpoints: list the voters", listTheVoters},
+	}
+}
+
+// Refusal is the first rule that forbids a step.
+type Refusal struct {
+	Rule   string
+	Reason why.Reason
+}
+
+// Request is a step with the machines that it concerns, looked up once for all the rules.
+type Request struct {
+	*plan.Step
+	// Machine is the one that the step acts on. It is nil only for a kind that acts on none.
+	Machine *assess.Machine
+	// Departing is the voter that the step takes towards its removal: by unlisting it, by a handover, or by the removal itself.
+	// Each of the three is judged as the whole departure, so that none is begun that could not be finished.
+	Departing *assess.Machine
+}
+
+// Permit returns nil if the step may be taken now.
+func (g Gate) Permit(f *assess.Facts, step *plan.Step) *Refusal {
+	r := Request{Step: step, Machine: f.Subject(step)}
+	if r.Machine == nil && (step.Kind.ActsOnMachine() || step.Unlists != 0) {
+		return &Refusal{Reason: why.NoSuchMachine}
+	}
+	switch {
+	case step.Unlists != 0, step.Kind == plan.Remove && r.Machine.IsVoter():
+		r.Departing = r.Machine
+	case step.Kind == plan.HandOver && !r.Machine.Damaged(): // a damaged leader hands over without leaving
+		r.Departing = r.Machine
+	}
+	for _, rule := range g {
+		if reason := rule.Check(f, r); reason != nil {
+			return &Refusal{rule.Name, reason}
+		}
+	}
+	return nil
+}
+
+func (r Request) completesHook() bool { return r.Kind == plan.Continue || r.Kind == plan.Abandon }
+
+// releases reports whether the step lets a terminate hook go.
+func (r Request) releases() bool { return r.completesHook() && r.Machine.Leaving() }
+
+// makesRoomForRestore is the one case in which a hook is completed without a quorum. The group may launch nothing
+// while a hook is open, and a rehearsal needs an instance. No disk with data on it is given up this way.
+func (r Request) makesRoomForRestore(f *assess.Facts) bool {
+	if !r.completesHook() || !f.Rehearsing() || f.HasQuorum() {
+		return false
+	}
+	m := r.Machine
+	if m.Leaving() {
+		diskIsRetained := r.Kind == plan.Abandon && m.PoweredOff() && m.GroupRetains()
+		return f.HoldsNoData(m) || diskIsRetained
+	}
+	failedToLaunch := m.MarkedUnhealthy() || f.Since(m.PhaseSince()) > f.Policy().JoinTimeout
+	return r.Kind == plan.Abandon && (m.PoweredOff() || failedToLaunch && f.HoldsNoData(m))
+}

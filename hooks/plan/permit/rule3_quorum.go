@@ -1,0 +1,31 @@
+package permit
+
+import (
+	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/why"
+)
+
+// keepQuorum is rule 3. No change may leave the serving voters short of a quorum of the new membership.
+//
+// Without it, etcd's own check is all that is left, and that counts a frozen voter as alive.
+// With voters A, B and C, and C frozen, etcd lets B be removed. That leaves A alone serving of two, and no quorum.
+func keepQuorum(f *assess.Facts, r Request) why.Reason {
+	// A voter that no hook holds any more serves now, but may be switched off at any moment.
+	staysAndServes := func(m *assess.Machine) bool {
+		return m != r.Departing && m.Serves() && m.Phase() != plan.Terminating
+	}
+	var after why.ShortOfQuorum
+	switch {
+	case r.Departing != nil:
+		after = why.ShortOfQuorum{Serving: f.Count(staysAndServes), Voters: f.Voters() - 1}
+	case r.Kind == plan.Promote:
+		after = why.ShortOfQuorum{Serving: f.Count(staysAndServes) + 1, Voters: f.Voters() + 1, Promotion: true}
+	default:
+		return nil
+	}
+	if after.Serving < plan.Majority(after.Voters) {
+		return after
+	}
+	return nil
+}

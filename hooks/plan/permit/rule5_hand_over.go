@@ -1,0 +1,28 @@
+package permit
+
+import (
+	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/why"
+)
+
+// handOverFirst is rule 5. A leader hands over before it leaves, to a caught-up voter that is staying.
+//
+// Without it, each removal of a leader stops all writes for an election, which takes a second or more.
+func handOverFirst(f *assess.Facts, r Request) why.Reason {
+	m := r.Departing
+	switch {
+	case m != nil && m.Leads() && !f.Any((*assess.Machine).CouldLead):
+		return why.NoSuccessor
+	case r.Kind == plan.HandOver:
+		if to := f.OfMember(r.Member); to == nil || !to.CouldLead() {
+			return why.UnfitToLead
+		}
+	case m == nil || r.Kind != plan.Remove:
+	case m.Leads():
+		return why.MustHandOverFirst
+	case f.IsSaidToLead(m):
+		return why.LeaderIsUnreachable
+	}
+	return nil
+}

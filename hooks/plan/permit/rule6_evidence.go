@@ -1,0 +1,48 @@
+package permit
+
+import (
+	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/why"
+)
+
+// twoPiecesOfEvidence is rule 6. A voter is removed without a terminate hook only if it is Dead, which
+// assess/health.go says on two pieces of evidence: nobody reaches it, and AWS or its own node says why.
+// With the first piece alone, the group is asked to replace the instance after HealAfter, one instance at a time.
+// A member that was never matched to one of our instances is left alone.
+//
+// Without it, a reboot or a fault in the function's own network costs a good voter.
+func twoPiecesOfEvidence(f *assess.Facts, r Request) why.Reason {
+	switch m := r.Departing; {
+	case r.Kind == plan.Remove && !r.Machine.HasInstance():
+		return why.MatchesNoInstance{Member: r.Machine.MemberID().String()}
+	case m != nil && !m.Leaving() && m.Health() != assess.Dead:
+		return why.NotLeaving
+	case r.Kind == plan.MarkUnhealthy:
+		return mayBeMarkedUnhealthy(f, r.Machine)
+	}
+	return nil
+}
+
+func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
+	if f.Stage() == assess.Founding {
+		if f.IsFounder(m) && m.GaveUp() != nil {
+			return nil
+		}
+		return why.NotOverdue
+	}
+	if !f.Overdue(m) {
+		return why.NotOverdue
+	}
+	first := f.First(func(m *assess.Machine) bool {
+		return m.MarkedUnhealthy() && !m.Serves() && (m.IsMember() || m.Phase() == plan.InService)
+	})
+	if first == nil {
+		// The listing may be yet to show the last mark. Always to choose the same instance keeps it at one.
+		first = f.First(f.Overdue)
+	}
+	if first != m {
+		return why.ReplacedAfter{Instance: first.ID()}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package propose
+
+import (
+	"time"
+
+	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/why"
+)
+
+// A voter departs in three steps: it is unlisted, it hands over if it leads, and it is removed.
+// The gate judges the first as it would the last, so to ask about that is to ask whether the voter may go.
+
+func shouldDepart(m *assess.Machine) bool {
+	return m.IsVoter() && (m.Leaving() || m.Health() == assess.Dead)
+}
+
+func refusalToDepart(f *assess.Facts, ask Ask, m *assess.Machine) why.Reason {
+	return ask(Publish(f, m.MemberID()))
+}
+
+// nextToDepart picks one of the voters that may go, or nil. Those that do not serve go first, and the leader
+// goes last, so that one handover is enough.
+func nextToDepart(f *assess.Facts, ask Ask) (next *assess.Machine) {
+	rank := func(m *assess.Machine) int { return oneIf(m.Serves()) + oneIf(m.Leads()) }
+	for m := range f.Machines {
+		if shouldDepart(m) && (next == nil || rank(m) < rank(next)) && refusalToDepart(f, ask, m) == nil {
+			next = m
+		}
+	}
+	return next
+}
+
+// unlistAndPublish keeps the published endpoints true, and says why each voter that cannot depart yet must wait.
+func unlistAndPublish(f *assess.Facts, ask Ask) (out []Proposal) {
+	var unlists plan.ID
+	next := nextToDepart(f, ask)
+	for m := range f.Machines {
+		if m == next {
+			unlists = m.MemberID()
+		} else if shouldDepart(m) {
+			out = append(out, awaitDeparture(f, ask, m)...)
+		}
+	}
+	if !f.IsPublished(f.EndpointsWithout(unlists)) {
+		out = append(out, offer(nil, Publish(f, unlists)))
+	}
+	return out
+}
+
+func awaitDeparture(f *assess.Facts, ask Ask, m *assess.Machine) []Proposal {
+	refusal := refusalToDepart(f, ask, m)
+	if refusal == nil {
+		return only(wait(m, why.AwaitingItsTurn))
+	}
+	out := only(Proposal{Wait: Refused(m, refusal)})
+	if refusal == why.NeedsSnapshotFirst {
+		out = append(out, saveToKeep(f, why.AboutToShrink)...)
+	}
+	return out
+}
+
+func removeDownVoter(f *assess.Facts, ask Ask) []Proposal {
+	m := nextToDepart(f, ask)
+	if m == nil || m.Serves() {
+		return nil
+	}
+	return only(offer(m, Remove(f, m, whyItDeparts(f, m))))
+}
+
+func removeServingVoter(f *assess.Facts, ask Ask) []Proposal {
+	m := nextToDepart(f, ask)
+	if m == nil || !m.Serves() {
+		return nil
+	}
+	if joiner := f.First(func(m *assess.Machine) bool { return isStarting(f, m) }); joiner != nil {
+		return only(wait(m, why.JoinerStarting{Joiner: joiner.Name()}).pollEvery(PollEtcd))
+	}
+	if to := successor(f); m.Leads() && to != nil {
+		return only(offer(m, HandOver(m, to)))
+	}
+	return only(offer(m, Remove(f, m, whyItDeparts(f, m))))
+}
+
+// whyItDeparts is for the log and the history. The gate has its own view of whether it may.
+func whyItDeparts(f *assess.Facts, m *assess.Machine) why.Reason {
+	switch left := f.VotersLeftWithout(m); {
+	case m.Health() == assess.Dead:
+		return why.Dead{Cause: m.CauseOfDeath()}
+	case m.IsDown():
+		return why.LeavingAndDown
+	case left >= f.Desired():
+		return why.EnoughRemain{Left: left, Desired: f.Desired()}
+	case f.HookIsAboutToEnd(m) && !m.GroupRetains():
+		return why.HookIsEnding
+	}
+	return why.GroupMayBeWaiting{For: f.Policy().LaunchWait}
+}
+
+// isStarting reports whether a new member is between its addition and its first start, when a removal would
+// outdate its member list. Our own nodes just ask for a fresh list, so they are not waited for long.
+func isStarting(f *assess.Facts, m *assess.Machine) bool {
+	const patience = 5 * time.Second
+	return m.IsMember() && !m.HasStarted() && m.Wanted() && (f.Policy().SelfJoining || f.Since(m.StalledSince()) < patience)
+}
+
+// successor prefers the newest voter, which a refresh will not come for next.
+func successor(f *assess.Facts) *assess.Machine { return f.Last((*assess.Machine).CouldLead) }
+
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

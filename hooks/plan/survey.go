@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"net/netip"
+	"time"
+
+	"etcd-usher/internal/ticket"
+)
+
+// Question says whom a survey asks.
+type Question struct {
+	// Cluster is the one whose member list is wanted. Zero takes any.
+	Cluster   ID
+	Instances []Instance
+	// Seeds are endpoints to try if no instance gives a list.
+	Seeds []string
+	// EveryNode also asks the nodes whose etcd answers, and for all that they know. That costs each a few milliseconds.
+	EveryNode bool
+}
+
+// Survey is what etcd and the nodes say.
+type Survey struct {
+	// Members is the list of the cluster named by Cluster.
+	Cluster ID
+	Members []Member
+	// Linearizable is set when the list came from a read that needed a quorum.
+	Linearizable bool
+	// Answers holds what answered at each instance's address, by instance id.
+	Answers map[string]Answer
+}
+
+// Member is one entry of etcd's member list.
+type Member struct {
+	ID       ID
+	Name     string // empty until it has started
+	Learner  bool
+	PeerURLs []string
+	Addrs    []netip.Addr // of the peer URLs, with names resolved
+	Endpoint string
+	Answer   Answer  // what answered at Endpoint
+	Traffic  Traffic // read only for a voter that did not answer
+}
+
+// Traffic is two readings of what the other voters have counted for one peer.
+type Traffic struct {
+	Before, After PeerCounters
+	Between       time.Duration
+	// Complete is set when every voter that serves gave its figures for the last reading.
+	Complete bool
+}
+
+// TrafficWindow is the longest time between the two readings that is worth waiting for.
+// A peer that is connected answers the leader's heartbeats well within it.
+const TrafficWindow = 500 * time.Millisecond
+
+// PeerCounters are sums of etcd's metrics.
+type PeerCounters struct{ Connections, BytesReceived, SendFailures float64 }
+
+// Answer is what came back from one address.
+type Answer struct {
+	Etcd        *Status
+	Node        *ticket.Hello
+	Failure     Failure // why etcd did not answer, or served no read
+	CertExpires time.Time
+}
+
+// Failure is an error from a probe. Text is for people, and only Kind is decided on.
+type Failure struct {
+	Kind FailureKind
+	Text string
+}
+
+// FailureKind sorts the errors of a probe.
+type FailureKind int
+
+// The kinds of failure.
+const (
+	NoFailure FailureKind = iota
+	NoAnswer
+	CertificateRefused // by either end
+	LoginRefused
+)
+
+// Status is an etcd member's account of itself.
+type Status struct {
+	Cluster, Member, Leader ID
+	Version                 string
+	Committed, Applied      uint64 // raft indexes
+	Revision, Size          int64
+	Alarms                  []MemberAlarm
+	// AuthRevision counts changes to users and roles. It is asked only of a leaving member with no keys.
+	AuthRevision uint64
+	// Linearizable is set when it has just served a read that needed a quorum.
+	Linearizable bool
+}
+
+// FirstRevision is the revision of a cluster in which nothing was ever written.
+const FirstRevision = 1
+
+// MemberAlarm is one of etcd's own alarms. Member is zero when etcd cannot tell which is at fault.
+type MemberAlarm struct {
+	Member ID
+	Kind   string
+}
+
+// Corrupt is the Kind of the alarm for members whose data differs.
+const Corrupt = "CORRUPT"
