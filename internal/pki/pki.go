@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/kms"
@@ -151,11 +152,27 @@ func NewKey() (string, error) {
 
 // ParseKey reads a key made by NewKey.
 func ParseKey(text string) (*ecdsa.PrivateKey, error) {
+	if encrypted(text) {
+		return nil, errEncryptedKey
+	}
 	block, _ := pem.Decode([]byte(text))
 	if block == nil || block.Type != "EC PRIVATE KEY" {
 		return nil, errors.New("the private key is not an EC key in PEM form")
 	}
 	return x509.ParseECPrivateKey(block.Bytes)
+}
+
+var errEncryptedKey = errors.New("the private key is encrypted, and must first be decrypted, such as with `openssl pkey`")
+
+// encrypted reports whether the first private key in PEM text needs a passphrase.
+// PKCS#8 says so in the block's type, and the legacy form in a header.
+func encrypted(text string) bool {
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			return block.Type == "ENCRYPTED PRIVATE KEY" || strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED")
+		}
+	}
+	return false
 }
 
 // Parse returns the certificates in PEM text, at least one.
@@ -193,6 +210,9 @@ func (b Bundle) Config() (config *tls.Config, caExpires time.Time, err error) {
 		if root.NotAfter.After(caExpires) {
 			caExpires = root.NotAfter
 		}
+	}
+	if encrypted(b.Key) {
+		return nil, caExpires, errEncryptedKey
 	}
 	pair, err := tls.X509KeyPair([]byte(b.Cert), []byte(b.Key))
 	if err != nil {
