@@ -20,14 +20,14 @@ type envFlags struct {
 }
 
 func (f *envFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.etcd, "etcd", "", "run the etcd at this `path` in place of the built-in one")
+	flags.StringVar(&f.etcd, "etcd", "", "`path` of an etcd to use, not the built-in one")
 	flags.DurationVar(&f.bootDelay, "boot-delay", 0, "how long an instance takes to boot")
 	f.registerCloud(flags)
 }
 
 // registerCloud adds only the flags that matter without instances.
 func (f *envFlags) registerCloud(flags *pflag.FlagSet) {
-	flags.StringVar(&f.tls, "tls", "kms", "kms for mutual TLS, or off for plain HTTP")
+	flags.StringVar(&f.tls, "tls", "kms", "kms for mutual TLS, or off")
 	flags.StringVar(&f.emulator, "emulator", "", "`URL` of an AWS emulator such as LocalStack or Moto")
 	flags.StringSliceVar(&f.emulated, "emulated", nil, "the `services` that it serves (default s3,ssm,kms)")
 }

@@ -26,11 +26,13 @@ func invokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "invoke --event FILE",
 		Short: "Run the function on one event, and print its log and its answer",
-		Long: `Run the function on one event. Its log goes to standard error and its answer to standard output.
+		Long: `Run the function on one event. Its log goes to standard error and its answer to
+standard output.
 
-It runs in the "local up" that --dir names, or whose env file is sourced. Otherwise, and
-always with --emulator or --tls, it runs in a throwaway environment with an empty group.`,
-		Example: "  local invoke --event testenv/events/schedule.json",
+It runs in the "bin/local up" that --dir names, or whose env file is sourced.
+Otherwise, and always with --emulator or --tls, it runs in a throwaway
+environment with an empty group.`,
+		Example: "  bin/local invoke --event testenv/events/schedule.json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o, err := flags.options()
@@ -65,7 +67,7 @@ always with --emulator or --tls, it runs in a throwaway environment with an empt
 		},
 	}
 	cmd.Flags().StringVar(&event, "event", "", "JSON `file` with the event, or - for standard input")
-	cmd.Flags().StringVar(&dir, "dir", "", "directory of a running local up")
+	cmd.Flags().StringVar(&dir, "dir", "", "directory of a running bin/local up")
 	flags.registerCloud(cmd.Flags())
 	return cmd
 }

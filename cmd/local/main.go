@@ -13,18 +13,25 @@ import (
 	"etcd-usher/testenv"
 )
 
-var root = &cobra.Command{
-	Use:           "local",
-	Short:         "Run etcd-usher on this machine: real etcd, the real function, a simulated AWS",
-	SilenceUsage:  true,
-	SilenceErrors: true,
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "local",
+		Short: "Run etcd-usher on this machine: real etcd, the real function, a simulated AWS",
+		// In a shell, a bare `local` is the builtin.
+		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "bin/local"},
+		// A completion script would attach itself to that builtin.
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+	}
+	root.AddCommand(demoCommand(), upCommand(), invokeCommand())
+	return root
 }
 
 func main() {
 	testenv.Dispatch()
-	root.AddCommand(demoCommand(), upCommand(), invokeCommand())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := root.ExecuteContext(ctx)
+	err := rootCommand().ExecuteContext(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "local:", err)

@@ -23,10 +23,11 @@ func upCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up --dir DIR",
 		Short: "Run a cluster until interrupted",
-		Long:  "Run a cluster until interrupted. Once it is in service, DIR/env points aws, usher and etcdctl at it.",
-		Example: `  local up --dir /tmp/usher &
-  . /tmp/usher/env
-  aws autoscaling set-desired-capacity --auto-scaling-group-name "$USHER_GROUPS" --desired-capacity 5`,
+		Long:  "Run a cluster until interrupted.\nOnce it is in service, DIR/env points aws, usher and etcdctl at it.",
+		Example: `  bin/local up --dir /tmp/usher &
+  . /tmp/usher/env    # once it says Ready
+  aws autoscaling set-desired-capacity --desired-capacity 5 \
+    --auto-scaling-group-name "$USHER_GROUPS"`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o, err := flags.options()

@@ -16,7 +16,7 @@ func (a *app) adopt() *cobra.Command {
 	cmd := a.connected(&cobra.Command{
 		Use:     "adopt",
 		Short:   "Take over a running cluster, or repair a lost record",
-		Long:    "Take over a running cluster, or repair a lost record.\nIt shows how members match instances and asks first. Members outside the groups are left alone.",
+		Long:    "Take over a running cluster, or repair a lost record.\nIt shows how members match instances and asks first.\nMembers outside the groups are left alone.",
 		Example: "  usher adopt --dry-run\n  usher adopt --yes",
 	}, func(ctx context.Context, c *Client) error {
 		st, err := ask[report.Status](ctx, c, report.Request{Command: report.Adopt})

@@ -75,7 +75,8 @@ func (a *app) root() *cobra.Command {
 		Long: `Look after an etcd cluster on EC2 Auto Scaling groups.
 
 Commands ask the cluster's Lambda function, so they work from outside the VPC.
-Exit codes: 0 done or healthy, 1 failed, 2 bad arguments, 3 working or degraded, 4 blocked.`,
+Exit codes: 0 done or healthy, 1 failed, 2 bad arguments,
+3 working or degraded, 4 blocked.`,
 		Example: "  export USHER_CLUSTER=prod\n  usher status\n  usher doctor --profile ops --region eu-west-1",
 		Version: settings.Version, SilenceUsage: true, SilenceErrors: true,
 	}
@@ -91,6 +92,9 @@ Exit codes: 0 done or healthy, 1 failed, 2 bad arguments, 3 working or degraded,
 		// Left alone it prints its help and exits 0, and a shell would source that.
 		completion.RunE = func(*cobra.Command, []string) error {
 			return errors.New("name the shell: bash, zsh, fish or powershell")
+		}
+		for _, shell := range completion.Commands() { // one of cobra's own lines is over 80 columns
+			shell.Long = strings.Replace(shell.Long, "already, you can install it via", "already, install it with", 1)
 		}
 	}
 	return root

@@ -20,10 +20,12 @@ func (a *app) dismantle() *cobra.Command {
 	var typed string
 	cmd := a.connected(&cobra.Command{
 		Use:   "dismantle",
-		Short: "Let the last voter go",
-		Long: `Let the last voter go. If within an hour the groups are deleted or scaled to 0,
-the function saves a last snapshot and releases every hook. Otherwise the
-permission lapses and nothing changes. Raising the capacity ends a dismantle.
+		Short: "Let the voters go, to end the cluster",
+		Long: `Let the voters go. Without this command, a capacity of 0 holds every voter.
+
+If within an hour the groups are deleted or scaled to 0, the function saves a
+last snapshot and releases every hook. Otherwise the permission lapses and
+nothing changes. Raising the capacity ends a dismantle.
 
 Stop the clients of a one-member cluster first. That member takes writes until
 its machine is off, and those after its last snapshot are lost.`,

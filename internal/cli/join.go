@@ -17,8 +17,11 @@ func (a *app) join() *cobra.Command {
 		Use:   "join -- etcd [flags]",
 		Short: "Run etcd on an instance: as founder, as joiner, or after a reboot",
 		Long: `Run etcd on an instance: as founder, as joiner, or after a reboot.
-With its own data on disk it starts etcd at once. Otherwise it waits for the function's ticket.
-It sets etcd's name, URLs, cluster and certificates, and ends with etcd's exit status. Run it under a service manager that restarts it.`,
+
+If the disk holds this instance's data, etcd starts at once. Otherwise the
+command waits until the function admits the instance. It sets etcd's name, URLs,
+cluster and certificates, and ends with etcd's exit status. Run it under a
+service manager that restarts it.`,
 		Example:               "  USHER_CLUSTER=prod usher join -- etcd --data-dir /var/lib/etcd",
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {

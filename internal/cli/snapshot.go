@@ -105,7 +105,7 @@ func (a *app) snapshotGet() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
 		Use: "get NAME --out FILE", Short: "Download a snapshot", Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
-		Long:    "Download a snapshot, or any other file in the cluster's folder, and verify its checksum." + ownRights,
+		Long:    "Download a snapshot, or any other file in the cluster's folder, and verify its\nchecksum." + ownRights,
 		Example: "  usher snapshot get 20270102T100000.000Z-r4711.db --out backup.db",
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the `file` to write, which must not exist")
@@ -169,8 +169,9 @@ func mustNotExist(path string) error {
 func (a *app) snapshotImport() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "import FILE", Short: "Check a file and store it as a snapshot", Args: cobra.ExactArgs(1),
-		Long: `Check a file and store it as a snapshot that retention never deletes. The cluster does not change.
-It takes any etcd snapshot, or the member/snap/db of a member that is stopped.` + ownRights,
+		Long: `Check a file and store it as a snapshot that retention never deletes.
+It takes any etcd snapshot, or the member/snap/db of a member that is stopped.
+The cluster does not change.` + ownRights,
 		Example: "  usher snapshot import backup.db",
 	}
 	return a.connected(cmd, func(ctx context.Context, c *Client) error {
@@ -207,7 +208,7 @@ It takes any etcd snapshot, or the member/snap/db of a member that is stopped.` 
 func (a *app) snapshotDelete() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete NAME", Short: "Delete a snapshot", Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
-		Long:    "Delete a snapshot, or any other file in the cluster's folder, unless the cluster needs it. It does not ask." + ownRights,
+		Long:    "Delete a snapshot, or any other file in the cluster's folder, unless the cluster\nneeds it. It does not ask." + ownRights,
 		Example: "  usher snapshot delete 20270102T100000.000Z-r4711-kept.db",
 	}
 	return a.connected(cmd, func(ctx context.Context, c *Client) error {

@@ -23,7 +23,8 @@ func (a *app) status() *cobra.Command {
 		Use:   "status",
 		Short: "Show each instance and member, and what is awaited",
 		Long: `Show each instance and member, and what is awaited.
-Exits 0 only when the cluster is healthy with nothing in flight, 3 when it is working or degraded, 4 when blocked.`,
+Exits 0 only when the cluster is healthy with nothing in flight, 3 when it is
+working or degraded, 4 when blocked.`,
 		Example: "  usher status\n  usher status --wait --timeout 15m && echo ready\n  usher status --watch",
 	}, func(ctx context.Context, c *Client) error {
 		if timeout < 0 || timeout > 0 && !wait && !watch {
@@ -54,7 +55,7 @@ Exits 0 only when the cluster is healthy with nothing in flight, 3 when it is wo
 		}
 		return exit{code: exitUnwell}
 	})
-	cmd.Flags().BoolVar(&wait, "wait", false, "block until the cluster is healthy with nothing in flight")
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until it is healthy with nothing in flight")
 	cmd.Flags().BoolVar(&watch, "watch", false, "follow the cluster until interrupted")
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up waiting or watching after this long")
 	return cmd
@@ -113,7 +114,7 @@ func nextStep(st *report.Status) string {
 func (a *app) doctor() *cobra.Command {
 	return a.connected(&cobra.Command{
 		Use:     "doctor",
-		Short:   "Check the groups and the cluster, and give the fix for each finding",
+		Short:   "Check the groups and the cluster, and say what to fix",
 		Long:    "Check the groups and the cluster, and give the fix for each finding.\nExits 3 if it finds a fault, and 0 if it finds only risks.",
 		Example: "  usher doctor",
 	}, func(ctx context.Context, c *Client) error {
