@@ -14,6 +14,7 @@ import (
 type promise struct {
 	ends     *cluster
 	named    bool  // the person chose the snapshot
+	answered bool  // the cluster had a quorum, so this is a rollback
 	revision int64 // of the source, as shown
 	// acknowledged is the ending cluster's last write, and best the freshness of the best copy of it.
 	acknowledged, best int64
@@ -47,7 +48,7 @@ func (w *world) bestSnapshot(c *cluster) int64 {
 // look notes how things stand just before a person is shown the source of a restore.
 func (w *world) look(named bool) promise {
 	c := w.newest()
-	p := promise{ends: c, named: named, acknowledged: c.revision, best: w.bestSnapshot(c), at: w.now}
+	p := promise{ends: c, named: named, answered: c.quorum(), acknowledged: c.revision, best: w.bestSnapshot(c), at: w.now}
 	for _, m := range w.machines {
 		if m.state != "" && m.member != nil && !w.within(window, m.troubledAt) && !w.within(window, m.unseenUntil) {
 			p.best = max(p.best, freshness(m.data, c))
@@ -75,13 +76,13 @@ func (w *world) checkWrite(c *cluster) {
 	switch {
 	case last != nil && c.id < last.id:
 		if !w.revived(c, w.endedAt[c]) {
-			w.broke("two generations take writes")
+			w.broke("rule 7: two generations take writes")
 		}
 		return
 	case c != w.pinned:
 		w.broke("rule 7: a write is acknowledged before the cluster's id is pinned")
 	case last != nil && c != last && c.revision <= last.revision:
-		w.broke("a revision repeats")
+		w.broke("rule 10: a revision repeats")
 	}
 	w.writer = c
 }
@@ -96,12 +97,23 @@ func (w *world) checkGeneration(c *cluster) {
 	case source.rot == badPage || source.rot != sound && !p.named:
 		w.broke("rule 10: a generation starts from damaged data")
 	case source.revision < p.revision:
-		w.broke("the restore has less than the command said")
+		w.broke("rule 10: the restore has less than the command said")
 	case p.named:
 	case freshness(source, p.ends) < p.best:
-		w.broke("the restore passes over a fresher copy")
+		w.broke("rule 10: the restore passes over a fresher copy")
 	case p.ends.revision > p.acknowledged && !w.revived(p.ends, p.at):
-		w.broke("writes are lost that were acknowledged after the command said what would be")
+		w.broke("rule 10: writes are lost that were acknowledged after the command said what would be")
+	}
+}
+
+// checkUndo judges what a rollback prints when it ends: that this snapshot has all that was replaced.
+func (w *world) checkUndo(restored uint64, name string) {
+	p, undo := w.promises[restored], w.snapshot(name)
+	if undo == nil || !p.named || !p.answered || w.forgot || w.revived(p.ends, p.at) {
+		return
+	}
+	if undo.data.of != p.ends || undo.data.revision < p.ends.revision {
+		w.broke("rule 10: the undo lacks writes that were acknowledged, and the command does not say so")
 	}
 }
 

@@ -17,15 +17,20 @@ var (
 )
 
 func TestNoStoryBreaksARule(t *testing.T) {
+	playSeeds(t, *seeds, func(seed uint64) error { return Check(decide.New(), seed) })
+}
+
+// playSeeds uses every core, and stops after three failures.
+func playSeeds(t *testing.T, count uint64, check func(seed uint64) error) {
 	if testing.Short() {
-		*seeds = 100
+		count = min(count, 100)
 	}
 	var played, failed atomic.Uint64
 	var wg sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		wg.Go(func() {
-			for n := played.Add(1); n <= *seeds && failed.Load() < 3; n = played.Add(1) {
-				if err := Check(decide.New(), *first+n-1); err != nil {
+			for n := played.Add(1); n <= count && failed.Load() < 3; n = played.Add(1) {
+				if err := check(*first + n - 1); err != nil {
 					failed.Add(1)
 					t.Error(err)
 				}

@@ -32,6 +32,7 @@ type judge struct {
 	promises     map[uint64]promise // by the cluster that each would start
 	bucketRotted bool
 	endedAt      map[*cluster]time.Time
+	pausedAt     time.Time
 	emptied      bool // the capacity has been 0
 	marked       *machine
 	alarms       []explain.Alarm // the function's latest
@@ -53,9 +54,16 @@ func (w *world) healthy(c *cluster, except *member) int {
 	return c.count(func(m *member) bool { return m != except && !m.learner && w.within(moment, m.healthyAt) })
 }
 
+// checkNotPaused is for every call that changes the cluster or its group.
+func (w *world) checkNotPaused(what plan.Kind) {
+	if w.paused && !w.within(window, w.pausedAt) {
+		w.broke("rule 9: %s while the function is paused", what)
+	}
+}
+
 func (w *world) checkChange(c *cluster, step plan.Step) {
 	m := c.member(step.Member)
-	if c != w.pinned {
+	if w.checkNotPaused(step.Kind); c != w.pinned {
 		w.broke("rule 7: %s on a cluster that is not the pinned one", step.Kind)
 	}
 	switch step.Kind {
@@ -90,7 +98,7 @@ func (w *world) checkRemoval(c *cluster, m *member) {
 		w.broke("rule 3: removing %s leaves no healthy quorum", host.id)
 	}
 	if slices.Contains(strings.Split(w.endpoints, ","), host.endpoint) {
-		w.broke("%s is removed while it is published", host.id)
+		w.broke("endpoints: %s is removed while it is published", host.id)
 	}
 	if c.leader == m && !w.within(moment, m.leadsFrom) {
 		w.broke("rule 5: the leader %s is removed with no handover", host.id)
@@ -115,11 +123,12 @@ func (w *world) checkRemoval(c *cluster, m *member) {
 
 func (w *world) checkLanding(l lateChange) {
 	if l.changes != w.changes && l.cluster == w.pinned {
-		w.broke("rule 3: a late %s lands on a membership that it was not judged against", l.step.Kind)
+		w.broke("rule 8: a late %s lands on a membership that it was not judged against", l.step.Kind)
 	}
 }
 
 func (w *world) checkCompletion(m *machine, result plan.Kind) {
+	w.checkNotPaused(result)
 	c := w.current()
 	i := slices.IndexFunc(c.members, func(o *member) bool { return o.host == m })
 	switch {
@@ -133,6 +142,7 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 			w.broke("rule 9: %s is abandoned before its deadline", m.id)
 		}
 	case w.rehearsed && !c.quorum() && m.data.of == nil, w.rehearsed && m.power == plan.Gone: // nothing to lose
+	case w.rehearsed && !c.quorum() && result == plan.Abandon && w.retains && m.power == plan.Stopped: // its disk is kept
 	case w.forgot && (m.member == nil || m.power == plan.Gone): // with the record lost, only data counts
 	case i >= 0 && m.power == plan.Gone && (w.dismantled || w.emptied):
 	case i >= 0 && (w.dismantled || c.first == 1 && w.emptied):
@@ -150,16 +160,18 @@ func (w *world) checkTimeout(m *machine) {
 }
 
 func (w *world) checkMarking(m *machine) {
+	w.checkNotPaused(plan.MarkUnhealthy)
 	if m.member != nil && m.cluster == w.pinned && !m.member.learner && m.member.up && !w.within(window, m.member.since) {
-		w.broke("%s is marked unhealthy, though its peers reach it", m.id)
+		w.broke("rule 6: %s is marked unhealthy, though its peers reach it", m.id)
 	}
 	if o := w.marked; o != nil && o.state == inService && !o.serving && m.state == inService && !w.now.Before(w.staleUntil.Add(window)) {
-		w.broke("%s is marked unhealthy while %s still is", m.id, o.id)
+		w.broke("rule 6: %s is marked unhealthy while %s still is", m.id, o.id)
 	}
 	w.marked = m
 }
 
 func (w *world) checkTicket(m *machine, t ticket.Ticket) {
+	w.checkNotPaused(plan.Kind(t.Kind))
 	switch t.Kind {
 	case ticket.Found:
 		if w.pinned != nil && slices.ContainsFunc(w.machines, func(o *machine) bool { return o.cluster == w.pinned && o.state == inService }) ||
@@ -178,6 +190,9 @@ func (w *world) checkTicket(m *machine, t ticket.Ticket) {
 
 // checkRecord follows the pinned cluster, which only a person's restore may change.
 func (w *world) checkRecord(rec *plan.Record) {
+	if order := &rec.Restore; !order.Done.IsZero() && w.record.Restore.Done.IsZero() && order.UndoLacks == "" {
+		w.checkUndo(order.Proof.Cluster, order.Undo.Name)
+	}
 	if rec.Cluster == 0 || rec.Cluster == w.record.Cluster || rec.Cluster == w.current().id {
 		return
 	}
@@ -192,14 +207,15 @@ func (w *world) checkRecord(rec *plan.Record) {
 
 // checkPublication holds that a list names voters of one generation, and never of an earlier one than the last list.
 func (w *world) checkPublication(endpoints string) {
+	w.checkNotPaused(plan.Publish)
 	c := w.current()
 	for endpoint := range strings.SplitSeq(endpoints, ",") {
 		if c.count(func(m *member) bool { return !m.learner && m.host.endpoint == endpoint }) == 0 {
-			w.broke("%s is published, but is no voter of the newest generation", endpoint)
+			w.broke("endpoints: %s is published, but is no voter of the newest generation", endpoint)
 		}
 	}
 	if w.published != nil && c.id < w.published.id {
-		w.broke("an old generation is published after a new one")
+		w.broke("endpoints: an old generation is published after a new one")
 	}
 	w.published = c
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,7 +20,9 @@ type happening struct {
 	do   func(w *world, m *machine, n int)
 }
 
-func (w *world) lasting(n int) time.Time { return w.now.Add(time.Duration(1+n*n*3) * time.Second) }
+func (w *world) aWhileFromNow(n int) time.Time {
+	return w.now.Add(time.Duration(1+n*n*3) * time.Second)
+}
 
 var happenings = []happening{
 	{"scale", func(w *world, _ *machine, n int) { w.setDesired(n) }},
@@ -45,24 +48,24 @@ var happenings = []happening{
 	{"stop", func(w *world, m *machine, _ int) { w.powerOff(m, plan.Stopped) }},
 	{"start", func(w *world, m *machine, _ int) {
 		if m.power == plan.Stopped {
-			m.power, m.downUntil, m.startedAt = plan.Running, w.lasting(1), w.now
+			m.power, m.downUntil, m.startedAt = plan.Running, w.aWhileFromNow(1), w.now
 		}
 	}},
-	{"reboot", func(w *world, m *machine, n int) { m.restart(w.lasting(n)) }},
+	{"reboot", func(w *world, m *machine, n int) { m.restart(w.aWhileFromNow(n)) }},
 	{"wipe", func(w *world, m *machine, _ int) { m.wipe(w.now) }},
-	{"freeze", func(w *world, m *machine, n int) { m.frozenUntil = w.lasting(n) }},
-	{"cut off", func(w *world, m *machine, n int) { m.cutUntil = w.lasting(n + 1) }},
-	{"hide from the function", func(w *world, m *machine, n int) { m.hiddenUntil = w.lasting(n + 1) }},
-	{"hide from EC2", func(w *world, m *machine, n int) { m.unseenUntil = w.lasting(n) }},
+	{"freeze", func(w *world, m *machine, n int) { m.frozenUntil = w.aWhileFromNow(n) }},
+	{"cut off", func(w *world, m *machine, n int) { m.cutUntil = w.aWhileFromNow(n + 1) }},
+	{"hide from the function", func(w *world, m *machine, n int) { m.hiddenUntil = w.aWhileFromNow(n + 1) }},
+	{"hide from EC2", func(w *world, m *machine, n int) { m.unseenUntil = w.aWhileFromNow(n) }},
 	{"calls go wrong", func(w *world, _ *machine, n int) {
-		w.chaosUntil = w.lasting(n + 1)
+		w.chaosUntil = w.aWhileFromNow(n + 1)
 		w.disturbedAt = w.chaosUntil.Add(20 * time.Second)
 	}},
-	{"listings lag", func(w *world, _ *machine, n int) { w.staleUntil = w.lasting(n + 1) }},
-	{"events are lost", func(w *world, _ *machine, n int) { w.deafUntil = w.lasting(n + 1) }},
+	{"listings lag", func(w *world, _ *machine, n int) { w.staleUntil = w.aWhileFromNow(n + 1) }},
+	{"events are lost", func(w *world, _ *machine, n int) { w.deafUntil = w.aWhileFromNow(n + 1) }},
 	{"a learner dies while the function is held up", func(w *world, m *machine, _ int) { w.ambush = true; w.terminate(m) }},
 	{"a second run", func(w *world, _ *machine, _ int) { w.wake(false) }},
-	{"pause or resume", func(w *world, _ *machine, n int) { w.paused = n < 2 }},
+	{"pause or resume", func(w *world, _ *machine, n int) { w.paused, w.pausedAt = n < 2, w.now }},
 }
 
 // dataHappenings put the data at stake. Some stories have little else.
@@ -90,7 +93,7 @@ var dataHappenings = []happening{
 			}
 		}
 	}},
-	{"fall behind while a snapshot is saved", func(w *world, m *machine, n int) { m.frozenUntil = w.lasting(n); w.snapshotNow() }},
+	{"fall behind while a snapshot is saved", func(w *world, m *machine, n int) { m.frozenUntil = w.aWhileFromNow(n); w.snapshotNow() }},
 	{"detach", func(w *world, m *machine, _ int) {
 		if m.state == inService && !m.unhealthy && w.desired > 1 {
 			w.enter(m, "")
@@ -99,7 +102,7 @@ var dataHappenings = []happening{
 		}
 	}},
 	{"a disk rots", func(w *world, m *machine, n int) { w.rotDisk(m, badPage+rot(n%2)) }},
-	{"clients rest", func(w *world, _ *machine, n int) { w.idleUntil = w.lasting(n + 1) }},
+	{"clients rest", func(w *world, _ *machine, n int) { w.idleUntil = w.aWhileFromNow(n + 1) }},
 	{"an old record is put back", func(w *world, _ *machine, n int) {
 		if len(w.records) > 0 && len(w.late) == 0 && w.pinned != nil {
 			w.record, w.forgot = w.records[len(w.records)-1-w.rng.IntN(min(len(w.records), 1+3*n))].Clone(), true
@@ -147,6 +150,8 @@ func newStory(seed uint64) []event {
 	return story
 }
 
+var errNoConvergence = errors.New("the cluster does not converge")
+
 func never() bool { return false }
 
 // play runs a story, then stops the faults and waits for the cluster to be whole.
@@ -181,7 +186,7 @@ func play(planner decide.Planner, seed uint64, story []event, trace func(string)
 			return w.failure
 		}
 	}
-	w.broke("the cluster does not converge: %s", w.unsettled())
+	w.broke("%w: %s", errNoConvergence, w.unsettled())
 	w.start(func(ctx context.Context, u *hooks.Usher) {
 		d := planner.Next(u.Look(ctx, hooks.Plainly))
 		account := d.Explain()
