@@ -11,20 +11,32 @@ import (
 	"time"
 )
 
-// downloadPatience is how long a download may bring nothing.
-const downloadPatience = 30 * time.Second
+const (
+	// downloadPatience is how long a download may bring nothing.
+	downloadPatience = 30 * time.Second
+	// S3 drops a connection or answers 503 now and then, and this may be the only node that can restore.
+	downloadTries = 3
+	downloadPause = 250 * time.Millisecond
+)
 
-// download saves a URL as a new file, and tells how many bytes it has so far.
+// refusal is an answer that asking again would not change.
+type refusal struct{ error }
+
+// download saves a URL as a file, and tells how many bytes it has so far.
 // The URL is a secret, since it is signed, so no error holds it.
 func download(ctx context.Context, web *http.Client, from, to string, progress func(bytes int64)) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	stall := time.AfterFunc(downloadPatience, func() { giveUp(fmt.Errorf("nothing came for %s", downloadPatience)) })
 	defer stall.Stop()
-	err := fetch(ctx, web, from, to, &meter{moved: func(bytes int64) {
+	moved := func(bytes int64) {
 		stall.Reset(downloadPatience)
 		progress(bytes)
-	}})
+	}
+	err := fetch(ctx, web, from, to, &meter{moved: moved})
+	for try := 1; try < downloadTries && mayPass(err) && sleep(ctx, time.Duration(try)*downloadPause); try++ {
+		err = fetch(ctx, web, from, to, &meter{moved: moved})
+	}
 	if err == nil {
 		return nil
 	}
@@ -37,6 +49,13 @@ func download(ctx context.Context, web *http.Client, from, to string, progress f
 	return fmt.Errorf("cannot download the snapshot: %w", err)
 }
 
+// mayPass reports whether a failure lies in the network or the server, and not in the request or our disk.
+func mayPass(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	_, disk := errors.AsType[*os.PathError](err)
+	return err != nil && !refused && !disk
+}
+
 func fetch(ctx context.Context, web *http.Client, from, to string, m *meter) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, from, nil)
 	if err != nil {
@@ -47,10 +66,14 @@ func fetch(ctx context.Context, web *http.Client, from, to string, m *meter) err
 		return err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return errors.New(resp.Status) // not the body, in which S3 repeats the signature
+	// The errors leave out the body, in which S3 repeats the signature.
+	switch {
+	case resp.StatusCode >= http.StatusInternalServerError:
+		return errors.New(resp.Status)
+	case resp.StatusCode != http.StatusOK:
+		return refusal{errors.New(resp.Status)}
 	}
-	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 )
@@ -52,4 +54,35 @@ func TestASlowDownloadGoesOnAndAStalledOneEnds(t *testing.T) {
 			t.Errorf("after %s: %v", took, err)
 		}
 	})
+}
+
+// replies is a server that gives each in turn. Zero is a body that breaks off.
+type replies []int
+
+func (r *replies) RoundTrip(*http.Request) (*http.Response, error) {
+	status, body := (*r)[0], io.Reader(strings.NewReader("whole"))
+	if *r = (*r)[1:]; status == 0 {
+		status, body = http.StatusOK, io.MultiReader(strings.NewReader("a longer part"), iotest.ErrReader(io.ErrUnexpectedEOF))
+	}
+	return &http.Response{StatusCode: status, Status: http.StatusText(status), Body: io.NopCloser(body)}, nil
+}
+
+func TestADownloadIsTriedAgainOnlyIfThatMayHelp(t *testing.T) {
+	for want, server := range map[string]replies{
+		"whole":               {0, 503, 200},
+		"Service Unavailable": {503, 503, 503},
+		"Forbidden":           {403},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "db")
+			err := download(t.Context(), &http.Client{Transport: &server}, "http://127.0.0.1:1/", file, func(int64) {})
+			got, _ := os.ReadFile(file)
+			if err != nil {
+				got = []byte(strings.TrimPrefix(err.Error(), "cannot download the snapshot: "))
+			}
+			if string(got) != want || len(server) > 0 {
+				t.Errorf("got %q, want %q; replies left: %v", got, want, server)
+			}
+		})
+	}
 }
