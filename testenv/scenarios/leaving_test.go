@@ -46,24 +46,29 @@ func TestScalingFromOneToThreeAndBack(t *testing.T) {
 func TestLastVoterIsHeldWhenTheCapacityIsSetToZero(t *testing.T) {
 	testenv.Parallel(t)
 	c := start(t, testenv.Options{Size: 3})
+	voters := c.inService()
 	c.Scale(0)
-	last := c.awaitLastVoterHeld()
+	c.awaitLastVoterHeld()
 	if lines := c.metricLines(); !strings.Contains(lines[len(lines)-1], `"HookSecondsLeft":`) {
 		t.Errorf("the metrics do not say how long is left: %s", lines[len(lines)-1])
 	}
 
 	c.Scale(3)
 	c.settle(3)
-	c.wantState(last, cloud.Terminated)
+	for _, id := range voters {
+		c.wantState(id, cloud.Terminated)
+	}
 }
 
+// awaitLastVoterHeld wants all three voters held, and returns one of them.
 func (c *cluster) awaitLastVoterHeld() (instance string) {
 	c.t.Helper()
-	c.Wait(testenv.Voters(1))
-	last := c.Leader()
-	c.awaitAlarm(plan.LastVoterHeld, last, "its hook ends in")
+	c.awaitAlarm(plan.LastVoterHeld, "every voter is held", "ends in")
 	c.runAgain()
-	c.wantState(last, cloud.TerminatingWait)
-	c.wantSteps(2, "continue", "abandon")
-	return last
+	c.Wait(testenv.Voters(3))
+	for _, m := range c.Members().Members {
+		c.wantState(m.Instance, cloud.TerminatingWait)
+	}
+	c.wantSteps(0, "remove", "continue", "abandon")
+	return c.Leader()
 }
