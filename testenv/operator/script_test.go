@@ -103,6 +103,8 @@ var scriptCommands = map[string]func(s *script, args []string){
 	"settled": func(s *script, args []string) { s.wait(testenv.Settled(number(args[0]))) },
 	"voters":  func(s *script, args []string) { s.wait(runsAgain(s.c), testenv.Voters(number(args[0]))) },
 	"status":  func(s *script, args []string) { s.wait(statusSays(args...)) },
+	// write gives the cluster something to lose.
+	"write": func(s *script, _ []string) { must(s.c.Client().Put(s.tb.Context(), "key", "value")) },
 	// heartbeat waits for one more.
 	"heartbeat": func(s *script, _ []string) {
 		beat := []cloud.Matcher{cloud.Op("RecordLifecycleActionHeartbeat"), func(call cloud.Call) bool { return call.Err == nil }}
