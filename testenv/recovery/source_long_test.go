@@ -90,21 +90,25 @@ func TestLongPruningSparesTheSourceAndTheUndoOfARollback(t *testing.T) {
 	c.put("/good/", 5)
 	c.Must(c.tickUntil(testenv.Called(1, uploads)))
 	oldest := c.snapshots()[0]
-	c.put("/regretted/", 5)
+	regretted := c.put("/regretted/", 5)
 
-	uploading, release := c.hold(uploads, cloud.First(1))
+	uploading, upload := c.hold(uploads, cloud.First(1))
+	downloading, download := c.hold(downloads)
 	var scheduled errgroup.Group
 	scheduled.Go(func() error { return c.tickUntil(uploading) })
 	c.Wait(uploading)
-	// The scheduled run saves and prunes at the worst moment: the source is chosen, but not yet downloaded.
-	c.Cloud.Intercept(cloud.Before(func(cloud.Call) {
-		release()
-		_ = scheduled.Wait() // reported below
-	}), downloads)
 	c.Watcher.ExpectRestore()
 	restore := c.begin(cloud.ByOperator, "restore", "--yes", "--snapshot", oldest.Name)
-	c.Wait(testenv.Called(1, downloads))
+
+	// What replaces the source lands at the worst moment: the source is chosen, but not yet downloaded.
+	c.Wait(downloading)
+	upload()
+	if newer := c.awaitSnapshot(regretted); newer.Kept {
+		t.Fatalf("%s is not the scheduled snapshot, so retention has no reason to prune the source", newer.Name)
+	}
+	c.outlast(2 * time.Second)
 	c.listed(oldest.Name)
+	download()
 	out, err := restore.wait()
 	c.Must(errors.Join(err, scheduled.Wait()))
 	c.wantKeys("/good/", 5)
