@@ -32,6 +32,8 @@ type Machine struct {
 	cancel  context.CancelFunc // ends the service manager; nil while that is stopped
 	process *Process
 	started []time.Time
+	halted  bool
+	since   time.Time // when halted last changed
 }
 
 // SetImage changes what the machine runs from its service's next start.
@@ -53,6 +55,21 @@ func (m *Machine) Starts() []time.Time {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return append([]time.Time(nil), m.started...)
+}
+
+// Halted reports whether the machine is off, frozen or has its service stopped,
+// and since when that answer has held. A command that merely fails is not halted.
+func (m *Machine) Halted() (halted bool, since time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.halted, m.since
+}
+
+// setHalted needs the lock.
+func (m *Machine) setHalted(halted bool) {
+	if m.halted != halted {
+		m.halted, m.since = halted, time.Now()
+	}
 }
 
 // Log returns what the service has printed.
@@ -93,6 +110,7 @@ func (m *Machine) Freeze() {
 	defer m.mu.Unlock()
 	if m.process != nil {
 		m.rack.disturbed.Store(time.Now().UnixNano())
+		m.setHalted(true)
 		m.process.Freeze()
 	}
 }
@@ -102,6 +120,7 @@ func (m *Machine) Thaw() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.process != nil {
+		m.setHalted(m.cancel == nil)
 		m.process.Thaw()
 	}
 }
@@ -118,6 +137,7 @@ func (m *Machine) stopManager() *Process {
 	if m.cancel != nil {
 		m.cancel()
 		m.cancel = nil
+		m.setHalted(true)
 		m.rack.disturbed.Store(time.Now().UnixNano())
 	}
 	return m.process
@@ -129,6 +149,7 @@ func (m *Machine) startAfter(delay time.Duration) {
 	if m.cancel == nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		m.cancel = cancel
+		m.setHalted(false)
 		go m.manage(ctx, delay)
 	}
 }
