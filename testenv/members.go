@@ -28,7 +28,7 @@ type Member struct {
 	Instance string
 }
 
-// Membership is a member list that a quorum has confirmed.
+// Membership is a member list. A quorum has confirmed it, unless it is from LocalMembers.
 type Membership struct {
 	ClusterID uint64
 	Members   []Member
@@ -47,6 +47,19 @@ func (m Membership) Learners() []Member {
 // On returns an instance's member.
 func (m Membership) On(instance string) (Member, bool) {
 	return m.find(func(m Member) bool { return m.Instance == instance })
+}
+
+// Same reports whether both lists have the same members in the same roles.
+func (m Membership) Same(other Membership) bool {
+	return m.ClusterID == other.ClusterID && sameIDs(m.Voters(), other.Voters()) && sameIDs(m.Learners(), other.Learners())
+}
+
+func sameIDs(a, b []Member) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(m Member) bool { return !Membership{Members: b}.has(m.ID) })
+}
+
+func (m Membership) has(id uint64) bool {
+	return slices.ContainsFunc(m.Members, func(m Member) bool { return m.ID == id })
 }
 
 func (m Membership) find(is func(Member) bool) (Member, bool) {
@@ -95,10 +108,19 @@ func (e *Env) running() []cloud.Instance {
 	})
 }
 
+// LocalMembers returns the list as one instance's etcd has applied it so far. It needs no quorum.
+func (e *Env) LocalMembers(ctx context.Context, i cloud.Instance) (Membership, error) {
+	return e.listMembers(ctx, i, &pb.MemberListRequest{})
+}
+
 func (e *Env) membersFrom(ctx context.Context, i cloud.Instance) (Membership, error) {
+	return e.listMembers(ctx, i, &pb.MemberListRequest{Linearizable: true})
+}
+
+func (e *Env) listMembers(ctx context.Context, i cloud.Instance, request *pb.MemberListRequest) (Membership, error) {
 	var list Membership
 	err := e.ask(ctx, i.Address, func(conn *grpc.ClientConn) error {
-		answer, err := pb.NewClusterClient(conn).MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+		answer, err := pb.NewClusterClient(conn).MemberList(ctx, request)
 		if err != nil {
 			return err
 		}

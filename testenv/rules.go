@@ -18,9 +18,11 @@ import (
 const (
 	// readPatience is how long an instance has to serve a read before its silence counts.
 	readPatience = 20 * time.Second
-	// alibi excuses that silence if a machine was stopped this shortly before the
-	// call, since the function may have looked just before that.
+	// alibi is how long before a step the function may have looked at etcd. What
+	// changed within that time is not held against it.
 	alibi = 5 * time.Second
+	// awsAlibi is the same for what AWS says, which lags and is cached.
+	awsAlibi = 20 * time.Second
 )
 
 func (w *Watcher) judgeClusterID(id uint64, instance string) {
@@ -41,18 +43,23 @@ func (w *Watcher) judgeMembers(now sighting) {
 	if voters := len(now.Voters()); now.asked.After(w.countsSince) && (w.counts.FewestVoters == 0 || voters < w.counts.FewestVoters) {
 		w.counts.FewestVoters = voters
 	}
+	for _, r := range w.etcd.noteVoters(now) {
+		w.judgeRemoval(r)
+	}
 	before := w.last
 	if now.asked.Before(before.answered) {
 		return // the two overlap, so either may be the later
 	}
 	w.last = now
+	if before.asked.After(w.countsSince) && !now.Same(before.Membership) {
+		w.counts.MemberChanges++
+	}
 	if now.ClusterID != before.ClusterID {
 		w.term = 0
 		return
 	}
 	for _, m := range before.Voters() {
-		_, stays := now.find(func(other Member) bool { return other.ID == m.ID })
-		if since, listed := w.listed[m.Address]; !stays && listed && since.Before(before.asked) && !w.ignored[m.Instance] {
+		if since, listed := w.listed[m.Address]; !now.has(m.ID) && listed && since.Before(before.asked) && !w.ignored[m.Instance] {
 			w.convict("voter %x (%s) was removed while it was still published", m.ID, m.Instance)
 		}
 	}

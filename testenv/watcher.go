@@ -12,8 +12,6 @@ import (
 	"etcd-usher/testenv/cloud"
 )
 
-const pollPeriod = 200 * time.Millisecond
-
 // Watcher judges the function from outside, sharing no code with it. It holds
 // the function's decisive AWS calls while it asks etcd, and polls in between.
 // It convicts on etcd's own answers, so a slow machine makes it miss things
@@ -36,12 +34,16 @@ type Watcher struct {
 	term        uint64
 	counts      Counts
 	countsSince time.Time
+	etcd        etcdHistory
+	aws         awsHistory
 }
 
 // Counts are what the Watcher has seen since ResetCounts.
 type Counts struct {
 	// FewestVoters is zero until a member list has been seen.
 	FewestVoters, LeaderChanges int
+	// MemberChanges is how often a member list differed from the one before it.
+	MemberChanges int
 }
 
 // sighting is a member list that was true at some moment between two times.
@@ -53,10 +55,13 @@ type sighting struct {
 func watch(e *Env) *Watcher {
 	ctx, cancel := context.WithCancel(context.Background())
 	w := &Watcher{env: e, ctx: ctx, cancel: cancel, ignored: map[string]bool{}, listed: map[netip.Addr]time.Time{}}
+	w.etcd, w.aws = newEtcdHistory(), newAWSHistory()
 	function := cloud.By(cloud.ByFunction)
 	e.Cloud.Intercept(cloud.Before(w.judgeCompletion), function, cloud.Op("CompleteLifecycleAction"))
 	e.Cloud.Intercept(w.judgePublication, function, cloud.Op("PutParameter"), func(c cloud.Call) bool { return c.Name == e.Parameter("endpoints") })
-	w.polls.Go(w.poll)
+	w.polls.Go(w.followAWS)
+	w.polls.Go(func() { w.poll(w.askStatus) })
+	w.polls.Go(func() { w.poll(w.askForRead) })
 	return w
 }
 
@@ -94,7 +99,7 @@ func (w *Watcher) ResetCounts() {
 	w.locked(func() { w.counts, w.countsSince = Counts{}, time.Now() })
 }
 
-// ExpectDismantle lets a terminate hook continue for a member, from now on.
+// ExpectDismantle lets a terminate hook continue for a member, and voters go at a capacity of 0, from now on.
 func (w *Watcher) ExpectDismantle() { w.locked(func() { w.dismantling = true }) }
 
 // ExpectRestore allows other cluster ids from now on, and stops judging terminate
@@ -115,44 +120,6 @@ func (w *Watcher) ignores(instance string) bool {
 func (w *Watcher) convict(format string, args ...any) {
 	if v := fmt.Sprintf(format, args...); !slices.Contains(w.violations, v) && w.ctx.Err() == nil {
 		w.violations = append(w.violations, v)
-	}
-}
-
-// poll has at most one question open to each instance, so a frozen one delays no other.
-func (w *Watcher) poll() {
-	var asking sync.Map
-	for ticks := time.Tick(pollPeriod); ; {
-		select {
-		case <-w.ctx.Done():
-			return
-		case <-ticks:
-		}
-		for _, i := range w.env.running() {
-			if _, busy := asking.LoadOrStore(i.ID, true); !busy {
-				w.polls.Go(func() {
-					defer asking.Delete(i.ID)
-					w.pollInstance(i)
-				})
-			}
-		}
-	}
-}
-
-func (w *Watcher) pollInstance(i cloud.Instance) {
-	ctx, cancel := context.WithTimeout(w.ctx, askTimeout)
-	defer cancel()
-	s, err := w.env.Status(ctx, i)
-	if err != nil || w.ignores(i.ID) {
-		return
-	}
-	w.locked(func() { w.judgeClusterID(s.Header.ClusterId, i.ID) })
-	if s.Leader != s.Header.MemberId {
-		return
-	}
-	asked := time.Now()
-	if list, err := w.env.membersFrom(ctx, i); err == nil {
-		w.judgeMembers(sighting{list, asked, time.Now()})
-		w.locked(func() { w.noteLeader(s.Leader, s.RaftTerm) })
 	}
 }
 
