@@ -143,9 +143,17 @@ func TestLongOnlyOurOwnHookIsCompleted(t *testing.T) {
 	})
 }
 
-func TestLongLastVoterIsHeldWhenTheGroupIsDeletedWithoutDismantling(t *testing.T) {
+func TestLongEveryVoterIsHeldWhenTheGroupIsDeletedWithoutDismantling(t *testing.T) {
 	testenv.Parallel(t)
 	c := start(t, testenv.Options{Size: 3})
+	voters := c.inService()
 	c.Must(c.Cloud.DeleteGroup(c.Group, true))
-	c.awaitReason(c.awaitLastVoterHeld(), "usher dismantle")
+	c.awaitAlarm(plan.LastVoterHeld, "its hook ends in")
+	c.outlast(5 * time.Second) // until then etcd might refuse a removal anyway
+
+	for _, id := range voters {
+		c.awaitReason(id, "usher dismantle")
+		c.wantState(id, cloud.TerminatingWait)
+	}
+	c.wantNoChange()
 }
