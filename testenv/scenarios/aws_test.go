@@ -28,6 +28,7 @@ func TestThreeGroupsFormOneClusterAndAPartialListingChangesNothing(t *testing.T)
 	c.awaitAlarm(plan.Blocked, "cannot list the groups")
 	c.runAgain()
 	c.wantNoChange()
+	c.wantSteps(0, "hand-over")
 
 	mend()
 	c.settle(3)

@@ -33,6 +33,9 @@ type cluster struct {
 	t *testing.T
 	// from is the first line of the function's log that the test looks at.
 	from int
+	// members and since are what wantNoChange compares with.
+	members testenv.Membership
+	since   time.Time
 }
 
 // launch returns as soon as the first voter is published.
@@ -80,8 +83,10 @@ func (c *cluster) settle(size int) {
 }
 
 func (c *cluster) forget() {
+	c.t.Helper()
 	c.from = len(c.Function.Lines())
 	c.Watcher.ResetCounts()
+	c.members, c.since = c.Members(), time.Now()
 }
 
 func (c *cluster) instance(id string) cloud.Instance {

@@ -52,12 +52,6 @@ func (c *cluster) wantSteps(n int, kinds ...string) {
 	}
 }
 
-// wantNoChange allows only steps that touch no member, node or hook.
-func (c *cluster) wantNoChange() {
-	c.t.Helper()
-	c.wantSteps(0, "found", "restore", "admit", "invite", "promote", "hand-over", "remove", "reset", "continue", "abandon", "mark-unhealthy")
-}
-
 // wantOrder takes steps as "kind instance". Each was taken exactly once, in this order.
 func (c *cluster) wantOrder(want ...string) {
 	c.t.Helper()
