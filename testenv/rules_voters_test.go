@@ -133,12 +133,12 @@ func TestTheWatcherConvictsEachBreachOfRules3To6(t *testing.T) {
 		},
 		"break before make": {
 			breach: func(h *byHand) { h.remove(h.terminate()) },
-			want:   "leaving 2 for a desired capacity",
+			want:   "leaving 2 for a desired capacity of [3]",
 		},
 		"letting go after a failed launch": {
 			settings: []string{"USHER_LAUNCH_WAIT=1s"},
 			breach:   func(h *byHand) { leaver := h.terminate(); h.abandonTheReplacement(); h.remove(leaver) },
-			want:     "leaving 2 for a desired capacity",
+			want:     "leaving 2 for a desired capacity of [3]",
 		},
 		"letting go at a capacity of 0": {
 			breach: func(h *byHand) { must(h.t, h.Cloud.Scale(h.Group, 0)); h.remove(h.followers[0]) },

@@ -26,10 +26,13 @@ func newAWSHistory() awsHistory {
 
 func (h awsHistory) note(c *cloud.Cloud) {
 	now, capacity := time.Now(), 0
-	for _, g := range c.Groups() {
+	groups := c.Groups()
+	for _, g := range groups {
 		capacity += g.Desired
 	}
-	h.capacities[capacity] = now
+	if len(groups) > 0 { // the Watcher starts before they exist
+		h.capacities[capacity] = now
+	}
 	for _, i := range c.Instances() {
 		past := h.instances[i.ID]
 		if !i.Healthy || i.Power != cloud.Running {
