@@ -148,7 +148,7 @@ func TestLongEveryVoterIsHeldWhenTheGroupIsDeletedWithoutDismantling(t *testing.
 	c := start(t, testenv.Options{Size: 3})
 	voters := c.inService()
 	c.Must(c.Cloud.DeleteGroup(c.Group, true))
-	c.awaitAlarm(plan.LastVoterHeld, "its hook ends in")
+	c.awaitAlarm(plan.LastVoterHeld, "every voter is held")
 	c.outlast(5 * time.Second) // until then etcd might refuse a removal anyway
 
 	for _, id := range voters {
