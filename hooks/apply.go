@@ -83,8 +83,8 @@ func (r *run) outdated(o *plan.Observation, step *plan.Step) bool {
 }
 
 func (r *run) writeAhead(ctx context.Context, step *plan.Step) error {
-	// These two follow from what is stored already, and repeating them does no harm.
-	if len(r.unstored) == 0 && (step.Kind == plan.Invite || step.Kind == plan.Continue) {
+	// These two need no entry of their own, since repeating them does no harm.
+	if step.Kind == plan.Invite || step.Kind == plan.Continue {
 		return r.hold(ctx)
 	}
 	retry := step.Kind.ChangesMembers() && r.stored.InFlight.Key == step.Key && r.Clock.Now().Sub(r.stored.InFlight.At) < rewriteAfter

@@ -69,9 +69,9 @@ func (r *run) renew(ctx context.Context) error {
 	return r.save(ctx, plan.Lease{Holder: r.Name, Expires: r.Clock.Now().Add(leaseTime)})
 }
 
-// hold takes the lease, or renews it when that is due.
+// hold takes the lease, or renews it when that is due or a step is yet to be stored.
 func (r *run) hold(ctx context.Context) error {
-	if r.holding() && r.rec.Lease.Expires.Sub(r.Clock.Now()) > leaseTime-renewAfter {
+	if r.holding() && len(r.unstored) == 0 && r.rec.Lease.Expires.Sub(r.Clock.Now()) > leaseTime-renewAfter {
 		return nil
 	}
 	return r.renew(ctx)

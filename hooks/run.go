@@ -177,6 +177,9 @@ func (r *run) wait(ctx context.Context, d *decide.Decision) error {
 	}
 	r.Etcd.Await(ctx, pause)
 	now := r.Clock.Now()
+	if r.rec.AwaitsOrder(now) && !r.dirty {
+		r.loaded = false // or the order would not be seen until the lease is next renewed
+	}
 	maps.DeleteFunc(r.backoffs, func(_ plan.Key, b plan.Backoff) bool { return !now.Before(b.Until) })
 	return nil
 }

@@ -172,6 +172,13 @@ func (r *Record) NeedsNodes() bool {
 	return r.Rehearsal.Open() || r.CuttingOver() || !r.Dismantle.Begun.IsZero()
 }
 
+// AwaitsOrder holds for a moment after a restore's rehearsal has passed, when its command is about to give the order.
+func (r *Record) AwaitsOrder(now time.Time) bool {
+	rehearsal := &r.Rehearsal
+	ordered := r.Restore.ID == rehearsal.ID || rehearsal.Failure != ""
+	return !ordered && !rehearsal.Request.RehearseOnly && now.Sub(rehearsal.Passed) < 10*time.Second
+}
+
 // CuttingOver holds from the order of a restore until the new cluster's id is pinned.
 func (r *Record) CuttingOver() bool {
 	pinned := r.Cluster != 0 && r.Cluster == ID(r.Restore.Proof.Cluster)

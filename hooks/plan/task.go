@@ -50,7 +50,9 @@ func (r *Record) EndTask(s *Step, out Outcome) error {
 	}
 	switch {
 	case s.partOfRehearsal() && r.Rehearsal.Open():
-		r.endPartOfRehearsal(s, out)
+		if r.endPartOfRehearsal(s, out); out.Rehearsal.Problem != "" {
+			return errors.New(out.Rehearsal.Problem)
+		}
 	case s.Purpose == ToCompleteUndo && out.Err == nil:
 		r.Restore.Undo, r.Restore.LastLeader = out.Snapshot, Binding{}
 	case s.Purpose == ToCompleteUndo && errors.Is(out.Err, ErrBehind): // there were no later writes

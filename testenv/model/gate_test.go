@@ -61,7 +61,7 @@ func TestWithoutARuleTheJudgeObjects(t *testing.T) {
 
 // breach plays a seed for its safety alone. A reckless planner may well get nowhere.
 func breach(p decide.Planner, seed uint64) error {
-	if err := play(p, seed, newStory(seed), nil); !errors.Is(err, errNoConvergence) && !errors.Is(err, errSpins) {
+	if err := play(p, seed, newStory(seed), nil); !errors.Is(err, errNoConvergence) {
 		return err
 	}
 	return nil
@@ -112,7 +112,7 @@ func randomStep(f *assess.Facts, rng *rand.Rand) *plan.Step {
 	add(true, func() *plan.Step { return propose.BeginDismantle(f) })
 	// These are harmless when permitted. If they came at every look, nothing else would happen.
 	if rng.IntN(8) == 0 {
-		add(true, func() *plan.Step { return propose.Publish(f, m.MemberID()) })
+		add(!f.IsPublished(f.EndpointsWithout(m.MemberID())), func() *plan.Step { return propose.Publish(f, m.MemberID()) })
 		add(m.Revision() > 0, func() *plan.Step { return propose.SaveSnapshot(f, m, plan.OnSchedule, whim) })
 		for _, kind := range []plan.Kind{plan.FailRehearsal, plan.CancelRestore, plan.EndDismantle} {
 			add(true, func() *plan.Step { return propose.ToRecord(kind, whim) })

@@ -19,7 +19,6 @@ type ports struct {
 
 var (
 	errThrottled = errors.New("throttled")
-	errSpins     = errors.New("the function spins")
 	errLost      = errors.New("the reply was lost")
 )
 
@@ -36,7 +35,7 @@ func (p *ports) unlucky(oneIn int) bool { return p.now.Before(p.chaosUntil) && p
 // The run may be held up for longer than its lease, except on the way to etcd or to a hook: those cannot be fenced.
 func (p *ports) call(mayHang bool, effect func() error) error {
 	if p.calls++; p.calls > mostCalls {
-		p.broke("%w", errSpins)
+		p.broke("the function spins")
 		panic(killed{})
 	}
 	if !p.now.Before(p.chaosUntil) {
@@ -199,6 +198,7 @@ func (p *ports) Publish(_ context.Context, endpoints string) error {
 		p.say("publish %s", endpoints)
 		p.checkPublication(endpoints)
 		p.endpoints = endpoints
+		p.acted()
 		return nil
 	})
 }

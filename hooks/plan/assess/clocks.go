@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"slices"
 	"time"
 
 	"etcd-usher/hooks/plan"
@@ -159,10 +160,19 @@ func (f *Facts) JoinDeadline(m *Machine) time.Time {
 func (f *Facts) HealDeadline(m *Machine) (time.Time, bool) {
 	leftToUs := m.phase == plan.InService && m.instance.Power == plan.Running && !m.instance.Unhealthy
 	failing := !m.Serves() && !m.IsLearner() && (!m.history.StalledSince.IsZero() || m.gaveUp != nil)
-	if !leftToUs || !failing || f.seen.Policy.HealAfter == 0 {
+	if !leftToUs || !failing || f.HealAfter(m) == 0 {
 		return time.Time{}, false
 	}
-	return m.history.StalledSince.Add(f.seen.Policy.HealAfter), true
+	return m.history.StalledSince.Add(f.HealAfter(m)), true
+}
+
+// HealAfter is how long that takes. It is zero if healing is off.
+func (f *Facts) HealAfter(m *Machine) time.Duration {
+	// A person has said that it is down, and the new generation cannot be whole while it takes up a place.
+	if !m.IsMember() && f.IsUnstopped(m) && slices.Contains(f.rec.Restore.AssumeStopped, m.ID()) {
+		return f.seen.Policy.JoinTimeout / 10
+	}
+	return f.seen.Policy.HealAfter
 }
 
 // Overdue reports whether that time has come.

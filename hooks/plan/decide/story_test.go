@@ -72,6 +72,9 @@ func (c *cast) tell(line string) error {
 	case "rollback:":
 		return contains(c.restoreSource("s1"), rest)
 	case "rehearse:", "rehearse-only:":
+		if strings.HasPrefix(rest, "refused, ") {
+			return contains(verdict("begun", c.rehearse("", first == "rehearse-only:")), rest)
+		}
 		return c.rehearse(strings.TrimPrefix(rest, "the freshest"), first == "rehearse-only:")
 	case "order:":
 		return contains(verdict("given", c.amend(planner.OrderRestore(c.record.Rehearsal.ID))), rest)

@@ -79,9 +79,9 @@ func (r Request) completesHook() bool { return r.Kind == plan.Continue || r.Kind
 func (r Request) releases() bool { return r.completesHook() && r.Machine.Leaving() }
 
 // makesRoomForRestore is the one case in which a hook is completed without a quorum. The group may launch nothing
-// while a hook is open, and a rehearsal needs an instance. No disk with data on it is given up this way.
+// while a hook is open, and a restore needs an instance. No disk with data on it is given up this way.
 func (r Request) makesRoomForRestore(f *assess.Facts) bool {
-	if !r.completesHook() || !f.Rehearsing() || f.HasQuorum() {
+	if !r.completesHook() || !f.Rehearsing() || f.HasQuorum() || f.Rehearsal().Request.RehearseOnly {
 		return false
 	}
 	m := r.Machine

@@ -19,7 +19,7 @@ func heal(f *assess.Facts, _ Ask) (out []Proposal) {
 		}
 		p := wait(m, delay)
 		if f.Overdue(m) {
-			p = offer(m, On(m, plan.MarkUnhealthy, why.Overdue{For: f.Policy().HealAfter, Delay: delay}))
+			p = offer(m, On(m, plan.MarkUnhealthy, why.Overdue{For: f.HealAfter(m), Delay: delay}))
 		}
 		out = append(out, p.until(deadline))
 	}

@@ -29,7 +29,7 @@ func ChooseSource(f *assess.Facts, req plan.RestoreRequest) (source plan.Source,
 		}
 	}
 	if problem == nil {
-		problem = whyNobodyCanRestore(f, source.Snapshot)
+		problem = whyNobodyCanRestore(f, req, source.Snapshot)
 	}
 	return source, problem
 }
@@ -64,14 +64,14 @@ func freshestSource(f *assess.Facts) (plan.Source, why.Reason) {
 	return source, why.NoSourceAtAll
 }
 
-// whyNobodyCanRestore lets a cluster with no quorum and no node at all through: the rehearsal frees the group to launch some.
-func whyNobodyCanRestore(f *assess.Facts, snapshot plan.Snapshot) why.Reason {
+// whyNobodyCanRestore lets a cluster with no quorum and no node at all through: a restore frees the group to launch some.
+func whyNobodyCanRestore(f *assess.Facts, req plan.RestoreRequest, snapshot plan.Snapshot) why.Reason {
 	switch m := f.First(func(m *assess.Machine) bool { return m.Wanted() && m.HasNode() }); {
 	case chooseRehearser(f, snapshot, nil) != nil:
 		return nil
 	case m != nil:
 		return why.CannotRestore{Instance: m.ID(), Because: m.CannotRestore()}
-	case f.AnsweringCluster() != 0:
+	case f.AnsweringCluster() != 0 || req.RehearseOnly:
 		return why.NoNodeRuns
 	case f.Desired() == 0:
 		return why.CapacityIsZero
