@@ -50,7 +50,7 @@ func (w *world) look(named bool) promise {
 	c := w.newest()
 	p := promise{ends: c, named: named, answered: c.quorum(), acknowledged: c.revision, best: w.bestSnapshot(c), at: w.now}
 	for _, m := range w.machines {
-		if m.state != "" && m.member != nil && !w.within(window, m.troubledAt) && !w.within(window, m.unseenUntil) {
+		if m.state != "" && m.state != going && m.member != nil && !w.within(window, m.troubledAt) && !w.within(window, m.unseenUntil) {
 			p.best = max(p.best, freshness(m.data, c))
 		}
 	}
@@ -99,6 +99,7 @@ func (w *world) checkGeneration(c *cluster) {
 	case source.revision < p.revision:
 		w.broke("rule 10: the restore has less than the command said")
 	case p.named:
+	case w.forgot && p.best == p.ends.first: // only the record knew of a generation that left no copy of its own
 	case freshness(source, p.ends) < p.best:
 		w.broke("rule 10: the restore passes over a fresher copy")
 	case p.ends.revision > p.acknowledged && !w.revived(p.ends, p.at):
@@ -117,9 +118,14 @@ func (w *world) checkUndo(restored uint64, name string) {
 	}
 }
 
+// looksUnwritten allows for a first write that has only just come.
+func (w *world) looksUnwritten(c *cluster) bool {
+	return c.first == 1 && (!c.tookWrites() || w.within(window, w.idleUntil))
+}
+
 // checkVoterRelease judges the release of a member with no removal, which only the end of a cluster allows.
 func (w *world) checkVoterRelease(m *machine, c *cluster) {
-	blank := c.first == 1 && (!c.tookWrites() || w.within(window, w.idleUntil))
+	blank := w.looksUnwritten(c)
 	if !blank && (!w.dismantled || w.leastDesired() > 0) {
 		w.broke("rule 4: voter %s is released, though the cluster is wanted", m.id)
 	}

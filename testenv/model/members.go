@@ -132,6 +132,7 @@ func (p *ports) Apply(_ context.Context, step plan.Step) ([]plan.Member, error) 
 			return errTimeout
 		}
 		c := via.cluster
+		p.checkRequest(c, step)
 		if err := p.may(c, via.member, step); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package model
 import (
 	"flag"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,6 +16,11 @@ var (
 	seeds = flag.Uint64("seeds", 5000, "how many seeds to play")
 	first = flag.Uint64("seed", 1, "the first seed")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(2000) // little stays alive, and collecting it would take half of the time
+	m.Run()
+}
 
 func TestNoStoryBreaksARule(t *testing.T) {
 	playSeeds(t, *seeds, func(seed uint64) error { return Check(decide.New(), seed) })

@@ -61,6 +61,18 @@ func (w *world) checkNotPaused(what plan.Kind) {
 	}
 }
 
+// checkRequest judges what the function asks of etcd, whether or not etcd's own check would refuse it.
+func (w *world) checkRequest(c *cluster, step plan.Step) {
+	switch m := c.member(step.Member); {
+	case m == nil:
+	case step.Kind == plan.Promote && m.learner && w.healthy(c, nil)+1 <= (c.voters()+1)/2:
+		w.broke("rule 3: promoting %s leaves no healthy quorum", m.host.id)
+	case step.Kind == plan.Remove && !m.learner && w.healthy(c, m) <= (c.voters()-1)/2:
+		w.broke("rule 3: removing %s leaves no healthy quorum", m.host.id)
+	}
+}
+
+// checkChange judges a request that etcd accepts.
 func (w *world) checkChange(c *cluster, step plan.Step) {
 	m := c.member(step.Member)
 	if w.checkNotPaused(step.Kind); c != w.pinned {
@@ -78,9 +90,6 @@ func (w *world) checkChange(c *cluster, step plan.Step) {
 		if !w.within(moment, m.healthyAt) || w.now.Before(m.host.syncedAt) {
 			w.broke("rule 1: %s is promoted, though dead or behind", m.host.id)
 		}
-		if w.healthy(c, nil)+1 <= (c.voters()+1)/2 {
-			w.broke("rule 3: promoting %s leaves no healthy quorum", m.host.id)
-		}
 	case plan.HandOver:
 		if !w.within(window, m.host.servedAt) {
 			w.broke("rule 5: the lead goes to %s, which is not staying", m.host.id)
@@ -94,9 +103,6 @@ func (w *world) checkChange(c *cluster, step plan.Step) {
 
 func (w *world) checkRemoval(c *cluster, m *member) {
 	host, left := m.host, w.healthy(c, m)
-	if left <= (c.voters()-1)/2 {
-		w.broke("rule 3: removing %s leaves no healthy quorum", host.id)
-	}
 	if slices.Contains(strings.Split(w.endpoints, ","), host.endpoint) {
 		w.broke("endpoints: %s is removed while it is published", host.id)
 	}
@@ -147,7 +153,7 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 	case i >= 0 && m.power == plan.Gone && (w.dismantled || w.emptied):
 	case i >= 0 && (w.dismantled || c.first == 1 && w.emptied):
 		w.checkVoterRelease(m, c)
-	case i < 0 && w.dismantled && w.leastDesired() == 0:
+	case i < 0 && (w.dismantled || w.looksUnwritten(c)) && w.leastDesired() == 0:
 	case i >= 0 || slices.ContainsFunc(w.late, func(l lateChange) bool { return l.step.Instance == m.id && l.step.Kind == plan.Admit && l.cluster == c }):
 		w.broke("rule 2: %s is released while it is a member", m.id)
 	}

@@ -64,6 +64,7 @@ var ofData = map[why.Plain]Text{
 	why.DataIsInUse:           text("its data may belong to a member of this cluster"),
 	why.KeptUntilWhole:        text("its disk holds data from before the restore, so it stays until the new generation is whole"),
 	why.RetainedForItsDisk:    text("the group retains it, since its disk holds data from before the restore"),
+	why.NothingToRetain:       text("its disk holds nothing that the group should retain"),
 	why.HasOldGeneration:      text("it has the generation before the restore, and is stopped if it answers again"),
 	why.Retained:              {"retained", "release it with terminate-instance-in-auto-scaling-group"},
 }

@@ -37,7 +37,7 @@ func Rules() Gate {
 	}
 }
 
-// Refusal is the first rule that forbids a step.
+// Refusal is the first rule that forbids a step. It names no rule if the step makes no sense at all.
 type Refusal struct {
 	Rule   string
 	Reason why.Reason
@@ -58,6 +58,9 @@ func (g Gate) Permit(f *assess.Facts, step *plan.Step) *Refusal {
 	r := Request{Step: step, Machine: f.Subject(step)}
 	if r.Machine == nil && (step.Kind.ActsOnMachine() || step.Unlists != 0) {
 		return &Refusal{Reason: why.NoSuchMachine}
+	}
+	if r.completesHook() && !r.Machine.HookOpen() {
+		return &Refusal{Reason: why.HookIsNotOpen}
 	}
 	switch {
 	case step.Unlists != 0, step.Kind == plan.Remove && r.Machine.IsVoter():

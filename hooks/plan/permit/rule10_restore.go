@@ -13,7 +13,7 @@ func restoreIsProved(f *assess.Facts, r Request) why.Reason {
 		if !f.BucketListed() { // the freshest copy may be among those that we cannot see
 			return why.BucketNotListed
 		}
-	case plan.Rehearse:
+	case plan.Rehearse, plan.FailRehearsal:
 		if !f.Rehearsing() {
 			return why.NoRehearsalIsOpen
 		}

@@ -1,6 +1,7 @@
 package permit
 
 import (
+	"etcd-usher/hooks/plan"
 	"etcd-usher/hooks/plan/assess"
 	"etcd-usher/hooks/plan/why"
 )
@@ -11,10 +12,10 @@ import (
 // Without it, an instance is terminated while it still counts towards the quorum.
 func releaseOnlyWhatIsGone(f *assess.Facts, r Request) why.Reason {
 	switch {
-	case r.completesHook() && !r.Machine.HookOpen():
-		return why.HookIsNotOpen
 	case !r.releases() || r.makesRoomForRestore(f):
 		return nil
+	case r.Kind == plan.Abandon && !f.ShouldBeRetained(r.Machine): // the group would keep it running
+		return why.NothingToRetain
 	case f.Stage() == assess.Dismantling: // there are to be no survivors, and rules 4 and 10 judge instead
 		return nil
 	case r.Machine.IsMember():

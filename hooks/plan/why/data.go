@@ -188,6 +188,7 @@ const (
 	DataIsInUse           Plain = "data-is-in-use"
 	KeptUntilWhole        Plain = "kept-until-whole"
 	RetainedForItsDisk    Plain = "retained-for-its-disk"
+	NothingToRetain       Plain = "nothing-to-retain"
 	HasOldGeneration      Plain = "has-old-generation"
 	Retained              Plain = "retained"
 )
