@@ -68,10 +68,7 @@ func (r *Record) Apply(s *Step, now time.Time) {
 		r.Cluster, r.Members, r.Dismantle = 0, nil, Dismantle{}
 
 	case RequestRehearsal:
-		r.Rehearsal = *s.Rehearsal
-		if r.Running.Purpose != ToKeep { // any other long step gives way
-			r.Running = Task{}
-		}
+		r.requestRehearsal(s.Rehearsal)
 	case PassRehearsal:
 		r.Rehearsal.Passed = now
 	case FailRehearsal:
@@ -87,7 +84,7 @@ func (r *Record) Apply(s *Step, now time.Time) {
 	case PinRestored:
 		r.pinRestored(s.Generation)
 	case GiveUpUndo:
-		r.Restore.UndoLacks, r.Restore.LastLeader = s.Reason, Binding{}
+		r.Restore.UndoLacks, r.Restore.StopsLast = s.Reason, Binding{}
 	case FinishRestore:
 		r.Restore.Done = now
 	}
@@ -113,6 +110,23 @@ func (r *Record) adopt(s *Step) {
 	r.Endpoints, r.Publishing = s.Endpoints, true
 }
 
+func (r *Record) requestRehearsal(rehearsal *Rehearsal) {
+	r.Rehearsal = *rehearsal
+	if r.Running.Purpose != ToKeep { // any other long step gives way
+		r.Running = Task{}
+	}
+	if rehearsal.Request.RehearseOnly || rehearsal.Source.Rollback {
+		return
+	}
+	// An instance in service that failed to join the lost cluster may be the only one there is to restore on.
+	for id, h := range r.Instances {
+		if h.Lifecycle == "InService" {
+			h.GaveUp = ""
+			r.Instances[id] = h
+		}
+	}
+}
+
 func (r *Record) cancelRestore(reason string) {
 	if r.Rehearsal.ID == r.Restore.ID {
 		r.Rehearsal.Failure = reason
@@ -134,6 +148,6 @@ func (r *Record) pinRestored(generation int) {
 		}
 	}
 	r.Cluster, r.Generation, r.Origin, r.RevisionFloor = ID(order.Proof.Cluster), generation, order.Snapshot, order.Proof.Revision
-	r.Members = []Binding{{ID(order.Proof.Member), order.Founder.Instance}}
+	r.Members = []Binding{{Member: ID(order.Proof.Member), Instance: order.Founder.Instance}}
 	r.Founder, r.InFlight, r.SnapshotBegun, r.Dismantle = Founder{}, Attempt{}, time.Time{}, Dismantle{}
 }

@@ -76,6 +76,8 @@ type Founder struct {
 type Binding struct {
 	Member   ID     `json:"member"`
 	Instance string `json:"instance,omitempty"`
+	// Learner is as the last confirmed list had it, for the time when no list can be read.
+	Learner bool `json:"learner,omitempty"`
 }
 
 // InstanceHistory is what one look cannot show of an instance.
@@ -159,7 +161,7 @@ func (r Record) Clone() Record {
 // Named lists the instances that the record has business with, which no group may list any more.
 func (r *Record) Named() []string {
 	named := slices.Clone(r.Unstopped)
-	for _, b := range append(slices.Clip(r.Members), Binding{Instance: r.Founder.Instance}, r.Restore.LastLeader) {
+	for _, b := range append(slices.Clip(r.Members), Binding{Instance: r.Founder.Instance}, r.Restore.StopsLast) {
 		if b.Instance != "" {
 			named = append(named, b.Instance)
 		}

@@ -96,9 +96,9 @@ type RestoreOrder struct {
 	AssumeStopped []string `json:"assumeStopped,omitempty"`
 
 	Undo Snapshot `json:"undo,omitzero"`
-	// LastLeader stops last, so it has every write. It is cleared once its data has completed the undo.
-	LastLeader Binding `json:"last,omitzero"`
-	Tries      int     `json:"tries,omitempty"`
+	// StopsLast is the old leader, or else the member with most data. It is cleared once its data has completed the undo.
+	StopsLast Binding `json:"last,omitzero"`
+	Tries     int     `json:"tries,omitempty"`
 	// UndoLacks says why the undo may lack the writes of the last moments.
 	UndoLacks string `json:"undoLacks,omitempty"`
 

@@ -54,9 +54,9 @@ func (r *Record) EndTask(s *Step, out Outcome) error {
 			return errors.New(out.Rehearsal.Problem)
 		}
 	case s.Purpose == ToCompleteUndo && out.Err == nil:
-		r.Restore.Undo, r.Restore.LastLeader = out.Snapshot, Binding{}
+		r.Restore.Undo, r.Restore.StopsLast = out.Snapshot, Binding{}
 	case s.Purpose == ToCompleteUndo && errors.Is(out.Err, ErrBehind): // there were no later writes
-		r.Restore.LastLeader = Binding{}
+		r.Restore.StopsLast = Binding{}
 		return nil
 	}
 	return out.Err

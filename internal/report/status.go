@@ -34,7 +34,9 @@ func NewStatus(o *plan.Observation, d *decide.Decision) Status {
 	for _, explained := range account.Rows {
 		row := newRow(f, explained)
 		if m := explained.Machine; byRecord && m.IsRecordedMember() {
-			row.Member, row.Role = f.MemberOn(m), "voter"
+			if row.Member, row.Role = f.MemberOn(m), "learner"; f.IsKnownVoter(m) {
+				row.Role = "voter"
+			}
 		}
 		st.Instances = append(st.Instances, row)
 	}

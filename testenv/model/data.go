@@ -29,8 +29,10 @@ type history struct {
 	origin   data  // what it was restored from
 	first    int64 // the revision that it started at
 	revision int64 // that of the last write which it acknowledged
-	bornAt   time.Time
-	wroteAt  time.Time
+	// stoppedAt is the most that a sound member had when a restore stopped it.
+	stoppedAt int64
+	bornAt    time.Time
+	wroteAt   time.Time
 	// corrupt is the member that the CORRUPT alarm names, from corruptAt on.
 	corrupt   *member
 	corruptAt time.Time

@@ -14,7 +14,6 @@ import (
 type promise struct {
 	ends     *cluster
 	named    bool  // the person chose the snapshot
-	answered bool  // the cluster had a quorum, so this is a rollback
 	revision int64 // of the source, as shown
 	// acknowledged is the ending cluster's last write, and best the freshness of the best copy of it.
 	acknowledged, best int64
@@ -48,7 +47,7 @@ func (w *world) bestSnapshot(c *cluster) int64 {
 // look notes how things stand just before a person is shown the source of a restore.
 func (w *world) look(named bool) promise {
 	c := w.newest()
-	p := promise{ends: c, named: named, answered: c.quorum(), acknowledged: c.revision, best: w.bestSnapshot(c), at: w.now}
+	p := promise{ends: c, named: named, acknowledged: c.revision, best: w.bestSnapshot(c), at: w.now}
 	for _, m := range w.machines {
 		if m.state != "" && m.state != going && m.member != nil && !w.within(window, m.troubledAt) && !w.within(window, m.unseenUntil) {
 			p.best = max(p.best, freshness(m.data, c))
@@ -110,11 +109,11 @@ func (w *world) checkGeneration(c *cluster) {
 // checkUndo judges what a rollback prints when it ends: that this snapshot has all that was replaced.
 func (w *world) checkUndo(restored uint64, name string) {
 	p, undo := w.promises[restored], w.snapshot(name)
-	if undo == nil || !p.named || !p.answered || w.forgot || w.revived(p.ends, p.at) {
+	if undo == nil || !p.named || w.forgot || w.revived(p.ends, p.at) {
 		return
 	}
-	if undo.data.of != p.ends || undo.data.revision < p.ends.revision {
-		w.broke("rule 10: the undo lacks writes that were acknowledged, and the command does not say so")
+	if undo.data.of == p.ends && undo.data.revision < p.ends.stoppedAt {
+		w.broke("rule 10: the undo lacks writes that the restore set aside, and the command does not say so")
 	}
 }
 

@@ -216,6 +216,9 @@ func (p *ports) deliver(step plan.Step) error {
 	p.checkTicket(m, t)
 	switch t.Kind {
 	case ticket.Reset:
+		if m.member != nil && !m.member.rotted && t.Token != "" {
+			m.cluster.stoppedAt = max(m.cluster.stoppedAt, m.data.revision)
+		}
 		if m.setAside, m.setAsideToken = m.data, t.Token; !t.Flush { // the last batch never reached the file
 			m.setAside.revision--
 		}

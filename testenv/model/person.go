@@ -72,6 +72,7 @@ func (w *world) restore(rollback, rehearseOnly bool) {
 			return err
 		}
 		w.woken, p.revision = true, src.Revision
+		p.best = min(p.best, w.look(p.named).best) // a machine may have died while the command started
 		for w.record.Rehearsal.ID == id && w.record.Rehearsal.Open() {
 			u.Clock.Sleep(ctx, time.Second)
 		}

@@ -63,12 +63,27 @@ func (f *Facts) Cluster() plan.ID { return f.rec.Cluster }
 // Voters counts the voters in etcd's list. It is zero when no member gave a list.
 func (f *Facts) Voters() int { return f.voters }
 
-// KnownVoters falls back on the record when no member gives a list. A learner counts as a voter then.
+// KnownVoters falls back on the record when no member gives a list.
 func (f *Facts) KnownVoters() int {
 	if f.voters > 0 {
 		return f.voters
 	}
-	return len(f.rec.Members)
+	return len(f.recordedVoters())
+}
+
+// IsKnownVoter does the same for one machine.
+func (f *Facts) IsKnownVoter(m *Machine) bool {
+	if f.voters > 0 {
+		return m.IsVoter()
+	}
+	return slices.ContainsFunc(f.recordedVoters(), func(b plan.Binding) bool { return b.Instance == m.ID() })
+}
+
+// recordedVoters counts a learner whose promotion may have taken effect.
+func (f *Facts) recordedVoters() []plan.Binding {
+	return plan.Without(f.rec.Members, func(b plan.Binding) bool {
+		return b.Learner && f.rec.InFlight.Key != plan.Key{Kind: plan.Promote, Instance: b.Instance, Member: b.Member}
+	})
 }
 
 // ServingVoters counts the voters that have just served a linearizable read.

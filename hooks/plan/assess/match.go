@@ -24,6 +24,9 @@ func (f *Facts) matchMachines() {
 		f.bindMembers(instances)
 		if f.seen.Etcd.Linearizable {
 			f.rec.Members = slices.DeleteFunc(f.rec.Members, func(b plan.Binding) bool { return f.listed(b.Member) == nil })
+			for i, b := range f.rec.Members {
+				f.rec.Members[i].Learner = f.listed(b.Member).Learner
+			}
 			f.settleInFlight()
 		}
 		f.addMembers(instances)
@@ -32,7 +35,7 @@ func (f *Facts) matchMachines() {
 		m := &instances[i]
 		m.recorded = f.rec.HasMemberOn(m.ID())
 		inGroup := m.instance.Lifecycle != ""
-		stillMatters := m.recorded || slices.Contains(f.rec.Unstopped, m.ID()) || m.ID() == f.rec.Restore.LastLeader.Instance
+		stillMatters := m.recorded || slices.Contains(f.rec.Unstopped, m.ID()) || m.ID() == f.rec.Restore.StopsLast.Instance
 		if m.member == nil && (inGroup || stillMatters && !m.Gone()) {
 			f.machines = append(f.machines, m)
 		}
@@ -107,13 +110,13 @@ func (f *Facts) instanceOfNewMember(member *plan.Member, instances []Machine) st
 	if id := f.instanceThatAnswersAs(member, instances); id != "" {
 		return id
 	}
-	if step := f.rec.InFlight; step.Kind == plan.Admit && slices.Contains(member.Addrs, f.rec.Instances[step.Instance].Addr) {
-		return step.Instance
-	}
 	for i := range instances {
 		if id := instances[i].ID(); member.Name == id {
 			return id
 		}
+	}
+	if step := f.rec.InFlight; step.Kind == plan.Admit && slices.Contains(member.Addrs, f.rec.Instances[step.Instance].Addr) {
+		return step.Instance
 	}
 	for i := range instances {
 		if m := &instances[i]; shareAddr(m.instance.Addrs, member.Addrs) {

@@ -37,10 +37,7 @@ func (m *Machine) HasStaged(founder plan.Founder) bool {
 
 // MajorityAnswers is true during an election too, and while restarted members look for each other.
 func (f *Facts) MajorityAnswers() bool {
-	answering := f.Count(func(m *Machine) bool {
-		votes := m.IsVoter() || f.voters == 0 && m.recorded
-		return votes && m.revision > 0
-	})
+	answering := f.Count(func(m *Machine) bool { return m.revision > 0 && f.IsKnownVoter(m) })
 	return f.seen.Etcd.Linearizable || answering >= plan.Majority(f.KnownVoters())
 }
 
@@ -96,12 +93,12 @@ func (f *Facts) ShouldBeRetained(m *Machine) bool {
 // LastWritesAreLost reports whether the data that the old leader set aside can no longer complete the undo.
 func (f *Facts) LastWritesAreLost() bool {
 	order := &f.rec.Restore
-	if !f.Restoring() || order.LastLeader.Instance == "" || f.rec.Running.Kind != "" {
+	if !f.Restoring() || order.StopsLast.Instance == "" || f.rec.Running.Kind != "" {
 		return false
 	}
-	m := f.OnInstance(order.LastLeader.Instance)
+	m := f.OnInstance(order.StopsLast.Instance)
 	outOfReach := m == nil || m.PoweredOff() || !m.HasAddress()
-	return outOfReach || order.Tries >= plan.MostTries || f.DamageOf(order.LastLeader.Member) != nil
+	return outOfReach || order.Tries >= plan.MostTries || f.DamageOf(order.StopsLast.Member) != nil
 }
 
 // noteStoppedOldMembers takes off the list each instance that can no longer run the old generation.
@@ -136,8 +133,25 @@ func (f *Facts) followRestore() {
 	if f.Rehearsing() && f.rec.Running.Kind != "" {
 		f.rec.Rehearsal.LastWorkedOn = f.Now()
 	}
-	// The undo needs completing only if the old generation can take writes, which under CORRUPT it cannot.
-	if leader := f.Leader(); f.stage == CuttingOver && leader != nil && f.rec.Restore.Undo.Name != "" && !f.Corrupt() {
-		f.rec.Restore.LastLeader = plan.Binding{Member: leader.MemberID(), Instance: leader.ID()}
+	if f.stage == CuttingOver && f.rec.Restore.Undo.Name != "" {
+		f.chooseWhoStopsLast()
+	}
+}
+
+// chooseWhoStopsLast finds the member whose data will complete the undo, which was saved while clients could still write.
+// The leader loses its quorum as the others stop, so the choice then stands unless another is known to have more.
+func (f *Facts) chooseWhoStopsLast() {
+	order, best := &f.rec.Restore, f.LastToGo()
+	if best == nil || !best.HasInstance() {
+		return
+	}
+	toBeat := order.Undo.Revision
+	if chosen := f.OnInstance(order.StopsLast.Instance); chosen != nil && !chosen.PoweredOff() && !chosen.damaged {
+		if toBeat = chosen.revision; toBeat == 0 && !best.leads { // it is silent for now, or has been stopped
+			return
+		}
+	}
+	if best.leads || best.revision > toBeat {
+		order.StopsLast = plan.Binding{Member: f.MemberOn(best), Instance: best.ID()}
 	}
 }

@@ -64,7 +64,7 @@ func (f *Facts) obstacleToRunning() why.Reason {
 		return reason
 	}
 	if !f.quorum {
-		return why.NoQuorum{Serving: f.serving, Voters: max(f.voters, len(f.rec.Members)), Example: f.FirstFailure()}
+		return why.NoQuorum{Serving: f.serving, Voters: f.KnownVoters(), Example: f.FirstFailure()}
 	}
 	return nil
 }

@@ -50,6 +50,7 @@ type machine struct {
 	foreign, outside bool
 	isolated, denied bool
 	etcdutl          string
+	nodeRevision     int64
 	rehearsal        ticket.Rehearsal
 	// badPage fails a snapshot of it, and smallDisk a rehearsal on it.
 	badPage, smallDisk bool
@@ -139,26 +140,27 @@ var machineVerbs = map[string]func(*cast, *machine){
 	"is assumed stopped":              func(c *cast, m *machine) { c.assumed = append(c.assumed, m.ID) },
 	"has an etcd that does not serve": func(_ *cast, m *machine) { m.node, m.cluster = ticket.Running, 0 },
 	"has foreign data":                func(_ *cast, m *machine) { m.foreign = true },
-	"starts":                          (*cast).start,
-	"adds itself":                     (*cast).add,
-	"promotes itself":                 func(_ *cast, m *machine) { m.learner = false },
-	"lags":                            func(_ *cast, m *machine) { m.behind = 500 },
-	"gains":                           func(_ *cast, m *machine) { m.behind -= 100 },
-	"catches up":                      func(_ *cast, m *machine) { m.behind = 0 },
-	"goes down":                       silence(noConnection),
-	"is hidden from us":               silence(heartbeats),
-	"refuses our certificate":         func(_ *cast, m *machine) { m.node, m.cluster, m.denied = "", 0, true },
-	"is silent":                       silence(noFigures),
-	"is cut off from its peers":       func(_ *cast, m *machine) { m.isolated = true },
-	"is terminated":                   func(_ *cast, m *machine) { m.Power, m.Addrs = plan.Gone, nil },
-	"is stopped":                      func(_ *cast, m *machine) { m.Power = plan.Stopped },
-	"is unknown to EC2":               func(_ *cast, m *machine) { m.Power, m.Addrs = plan.PowerUnknown, nil },
-	"is marked unhealthy":             func(_ *cast, m *machine) { m.Unhealthy = true },
-	"is drained":                      func(_ *cast, m *machine) { m.Drained = true },
-	"answers for another cluster":     func(_ *cast, m *machine) { m.node, m.cluster = ticket.Running, 0xbad },
-	"answers as another member":       func(_ *cast, m *machine) { m.foreign = true },
-	"serves the old cluster":          func(_ *cast, m *machine) { m.node, m.cluster = ticket.Running, ourCluster },
-	"runs a removed member":           func(_ *cast, m *machine) { m.node = ticket.Running },
+	"has an etcd that only its node speaks for": func(c *cast, m *machine) { m.cluster, m.nodeRevision = 0, c.revision },
+	"starts":                      (*cast).start,
+	"adds itself":                 (*cast).add,
+	"promotes itself":             func(_ *cast, m *machine) { m.learner = false },
+	"lags":                        func(_ *cast, m *machine) { m.behind = 500 },
+	"gains":                       func(_ *cast, m *machine) { m.behind -= 100 },
+	"catches up":                  func(_ *cast, m *machine) { m.behind = 0 },
+	"goes down":                   silence(noConnection),
+	"is hidden from us":           silence(heartbeats),
+	"refuses our certificate":     func(_ *cast, m *machine) { m.node, m.cluster, m.denied = "", 0, true },
+	"is silent":                   silence(noFigures),
+	"is cut off from its peers":   func(_ *cast, m *machine) { m.isolated = true },
+	"is terminated":               func(_ *cast, m *machine) { m.Power, m.Addrs = plan.Gone, nil },
+	"is stopped":                  func(_ *cast, m *machine) { m.Power = plan.Stopped },
+	"is unknown to EC2":           func(_ *cast, m *machine) { m.Power, m.Addrs = plan.PowerUnknown, nil },
+	"is marked unhealthy":         func(_ *cast, m *machine) { m.Unhealthy = true },
+	"is drained":                  func(_ *cast, m *machine) { m.Drained = true },
+	"answers for another cluster": func(_ *cast, m *machine) { m.node, m.cluster = ticket.Running, 0xbad },
+	"answers as another member":   func(_ *cast, m *machine) { m.foreign = true },
+	"serves the old cluster":      func(_ *cast, m *machine) { m.node, m.cluster = ticket.Running, ourCluster },
+	"runs a removed member":       func(_ *cast, m *machine) { m.node = ticket.Running },
 	"gets C's address": func(c *cast, m *machine) {
 		m.addr = c.machine("C").addr
 		m.Addrs = []netip.Addr{m.addr}
@@ -194,6 +196,7 @@ var clusterVerbs = map[string]func(*cast){
 	"there is a released snapshot":     func(c *cast) { c.store(plan.Snapshot{Time: c.now, Revision: c.revision}) },
 	"the record is copied":             func(c *cast) { c.oldRecord = c.record.Clone() },
 	"the copy is put back":             func(c *cast) { c.record = c.oldRecord.Clone() },
+	"the lead is found":                func(c *cast) { c.electing = false },
 	"the lead is lost":                 func(c *cast) { c.electing = true },
 	"the endpoints are hand-edited":    func(c *cast) { c.cloud.Endpoints = "https://elsewhere:2379" },
 	"the snapshots cannot be listed":   func(c *cast) { c.cloud.Bucket = plan.Bucket{} },
@@ -220,7 +223,7 @@ func (c *cast) observe() *plan.Observation {
 			a.Failure = plan.Failure{Kind: plan.CertificateRefused, Text: "bad certificate"}
 		}
 		if m.node != "" && !c.policy.SelfJoining {
-			a.Node = &ticket.Hello{Cluster: "c", Instance: m.ID, Version: m.version, State: m.node, ForeignData: m.foreign, Etcdutl: m.etcdutl, Rehearsal: m.rehearsal}
+			a.Node = &ticket.Hello{Cluster: "c", Instance: m.ID, Version: m.version, State: m.node, ForeignData: m.foreign, Etcdutl: m.etcdutl, Rehearsal: m.rehearsal, Revision: m.nodeRevision}
 		}
 		if m.cluster != 0 {
 			a.Etcd = &plan.Status{

@@ -159,7 +159,7 @@ func dataMayBeSetAside(f *assess.Facts, m *assess.Machine) why.Reason {
 	}
 	// Only then is it sure to have every write, for the undo.
 	othersRun := f.Any(func(other *assess.Machine) bool { return other != m && other.NodeRunsEtcd() })
-	if m.ID() == f.Order().LastLeader.Instance && othersRun {
+	if m.ID() == f.Order().StopsLast.Instance && othersRun {
 		return why.LeaderStopsLast
 	}
 	return nil

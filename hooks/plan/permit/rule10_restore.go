@@ -31,7 +31,7 @@ func restoreIsProved(f *assess.Facts, r Request) why.Reason {
 		}
 	case plan.FinishRestore: // it lets go of the disks that hold the old generation's data
 		whole := f.ServingVoters() >= max(1, f.Desired()) && !f.HasEtcdAlarm()
-		if !f.Restoring() || f.Order().LastLeader.Instance != "" || !whole {
+		if !f.Restoring() || f.Order().StopsLast.Instance != "" || !whole {
 			return why.NotWholeYet
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"etcd-usher/hooks/plan/why"
 )
 
-// cutOver carries out a person's order: it stops the old generation, the leader last, and then pins the new one's id.
+// cutOver carries out a person's order: it stops the old generation, the member with most data last, and then pins the new one's id.
 func cutOver(f *assess.Facts, ask Ask) []Proposal {
 	if f.Stage() != assess.CuttingOver {
 		return nil
@@ -26,8 +26,8 @@ func cutOver(f *assess.Facts, ask Ask) []Proposal {
 }
 
 func nextToStop(f *assess.Facts) *assess.Machine {
-	leader := f.Order().LastLeader.Instance
-	if m := f.First(func(m *assess.Machine) bool { return m.NodeRunsEtcd() && m.ID() != leader }); m != nil {
+	last := f.Order().StopsLast.Instance
+	if m := f.First(func(m *assess.Machine) bool { return m.NodeRunsEtcd() && m.ID() != last }); m != nil {
 		return m
 	}
 	return f.First((*assess.Machine).NodeRunsEtcd)
@@ -63,16 +63,16 @@ func finishRestore(f *assess.Facts, _ Ask) []Proposal {
 	}
 	order := f.Order()
 	switch {
-	case order.LastLeader.Instance == "":
+	case order.StopsLast.Instance == "":
 		return only(offer(nil, ToRecord(plan.FinishRestore, why.NewGenerationIsWhole)))
 	case f.RunningTask().Kind != "":
 		return only(wait(nil, nil).pollEvery(PollSlow))
 	case f.LastWritesAreLost():
-		return only(offer(nil, ToRecord(plan.GiveUpUndo, why.SetAsideDataLost{Instance: order.LastLeader.Instance})))
+		return only(offer(nil, ToRecord(plan.GiveUpUndo, why.SetAsideDataLost{Instance: order.StopsLast.Instance})))
 	}
-	step := On(f.OnInstance(order.LastLeader.Instance), plan.SaveSnapshot, why.HasLastWrites)
+	step := On(f.OnInstance(order.StopsLast.Instance), plan.SaveSnapshot, why.HasLastWrites)
 	step.Purpose, step.Ticket.Token, step.Snapshot = plan.ToCompleteUndo, order.Founder.Token, order.Undo
-	step.Snapshot.Source, step.Snapshot.Member = order.LastLeader.Instance, order.LastLeader.Member
+	step.Snapshot.Source, step.Snapshot.Member = order.StopsLast.Instance, order.StopsLast.Member
 	step.Snapshot.Revision++ // a copy with no later write is not worth keeping
 	return only(offer(nil, step))
 }

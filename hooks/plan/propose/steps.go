@@ -122,7 +122,7 @@ func Reset(f *assess.Facts, m *assess.Machine) *plan.Step {
 		return withTicket(m, plan.Reset, why.DataHasNoOwner, ticket.Ticket{Kind: ticket.Reset})
 	}
 	order := f.Order()
-	t := ticket.Ticket{Kind: ticket.Reset, Token: order.Founder.Token, Flush: m.ID() == order.LastLeader.Instance}
+	t := ticket.Ticket{Kind: ticket.Reset, Token: order.Founder.Token, Flush: m.ID() == order.StopsLast.Instance}
 	return withTicket(m, plan.Reset, why.OldGenerationStops, t)
 }
 
