@@ -33,7 +33,7 @@ test-long: build
 	$(TEST) -tags long -p 2 -timeout 45m -run '^TestLong' ./...
 
 simulate:
-	go test -count=1 -timeout 0 ./testenv/model -run TestNoStoryBreaksARule -seeds $(SEEDS)
+	go test -count=1 -timeout 0 ./testenv/model -run 'TestNoStoryBreaksARule|TestTheOrder|TestTheGate' -seeds $(SEEDS)
 
 soak:
 	$(TEST) -tags long -timeout 0 -v ./testenv/scenarios -run '^TestLongSoak$$' -soak $(SOAK)

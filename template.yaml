@@ -555,7 +555,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub etcd-usher-${Cluster}-EtcdAlarm
-      AlarmDescription: etcd reports NOSPACE or CORRUPT. See EtcdAlarm in docs/alarms.md.
+      AlarmDescription: etcd reports NOSPACE or CORRUPT, or a member's data is damaged. See EtcdAlarm in docs/alarms.md.
       Namespace: EtcdUsher
       MetricName: EtcdAlarm
       Dimensions: [{Name: Cluster, Value: !Ref Cluster}]
@@ -589,7 +589,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub etcd-usher-${Cluster}-SnapshotStale
-      AlarmDescription: The newest snapshot is older than three intervals. See SnapshotStale in docs/alarms.md.
+      AlarmDescription: A snapshot has been due for two intervals. See SnapshotStale in docs/alarms.md.
       Namespace: EtcdUsher
       MetricName: SnapshotStale
       Dimensions: [{Name: Cluster, Value: !Ref Cluster}]

@@ -1,4 +1,4 @@
-# LocalStack for S3, Parameter Store and KMS, and `local up` for the rest: the Auto Scaling simulator
+# LocalStack for S3, Parameter Store and KMS, and `bin/local up` for the rest: the Auto Scaling simulator
 # and the etcd nodes. Once /tmp/etcd-usher/env exists:
 #
 #   bin/local invoke --dir /tmp/etcd-usher --event FILE

@@ -53,7 +53,7 @@ func removeEnvFile(path string) error {
 	case err != nil:
 		return err
 	case !isLocal(variables["AWS_ENDPOINT_URL"]):
-		return fmt.Errorf("%s exists and is not from `local up`: choose another --dir", path)
+		return fmt.Errorf("%s exists and is not from `bin/local up`: choose another --dir", path)
 	}
 	return os.Remove(path)
 }

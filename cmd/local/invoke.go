@@ -47,12 +47,12 @@ environment with an empty group.`,
 			ownEnv := o.Emulator != "" || cmd.Flags().Changed("tls")
 			switch {
 			case dir != "" && ownEnv:
-				return errors.New("--dir names a running environment: give --emulator and --tls to its `local up`")
+				return errors.New("--dir names a running environment: give --emulator and --tls to its `bin/local up`")
 			case dir != "":
 				variables, err := readEnvFile(filepath.Join(dir, envFileName))
 				endpoint, cluster = variables["AWS_ENDPOINT_URL"], variables["USHER_CLUSTER"]
 				if err != nil || !isLocal(endpoint) {
-					return errors.Join(fmt.Errorf("no `local up` is ready in %s", dir), err)
+					return errors.Join(fmt.Errorf("no `bin/local up` is ready in %s", dir), err)
 				}
 			case ownEnv || cluster == "" || !isLocal(endpoint):
 				o.Schedule, o.NoWatcher = testenv.NoSchedule, true

@@ -86,7 +86,7 @@ func (u user) expect(text string, parts ...string) {
 	}
 }
 
-// up starts `local up`, and waits for its env file.
+// up starts `bin/local up`, and waits for its env file.
 func (u user) up(dir string, flags ...string) *exec.Cmd {
 	u.t.Helper()
 	cmd := u.command(append([]string{"./local", "up", "--dir", dir}, flags...)...)
@@ -195,7 +195,7 @@ func TestLongUpServesTheStockTools(t *testing.T) {
 	settled(3, ids...)
 
 	u.expect(u.run(sourced("b", usher, "status", "--wait", "--timeout", "2m")...), "1 of 1 voters healthy")
-	if _, err := u.try("./local", "up", "--dir", "b"); err == nil || !strings.Contains(err.Error(), "another `local up` is using") {
+	if _, err := u.try("./local", "up", "--dir", "b"); err == nil || !strings.Contains(err.Error(), "another `bin/local up` is using") {
 		t.Errorf("a second copy in the same directory: %v", err)
 	}
 	u.expect(u.run("./local", "invoke", "--dir", "b", "--event", sample(t, "schedule")), `"done"`)

@@ -109,7 +109,7 @@ func awaitCluster(ctx context.Context, e *testenv.Env, o testenv.Options) ([]str
 	return variables, err
 }
 
-// lockDir keeps a second `local up` out of the directory for as long as the file is open.
+// lockDir keeps a second `bin/local up` out of the directory for as long as the file is open.
 func lockDir(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func lockDir(dir string) (*os.File, error) {
 		return nil, err
 	}
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		return nil, errors.Join(fmt.Errorf("another `local up` is using %s: %w", dir, err), lock.Close())
+		return nil, errors.Join(fmt.Errorf("another `bin/local up` is using %s: %w", dir, err), lock.Close())
 	}
 	return lock, nil
 }

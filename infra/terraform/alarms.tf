@@ -7,9 +7,9 @@ locals {
     HookNearLimit       = { minutes = 1, says = "A lifecycle hook is close to its time limit." }
     LastVoterHeld       = { minutes = 2, says = "The group wants to terminate the last voter." }
     InstanceRetained    = { minutes = 5, says = "The group has retained an instance." }
-    EtcdAlarm           = { minutes = 1, says = "etcd reports NOSPACE or CORRUPT." }
+    EtcdAlarm           = { minutes = 1, says = "etcd reports NOSPACE or CORRUPT, or a member's data is damaged." }
     CertificateExpiring = { minutes = 5, says = "A certificate has under 7 days left." }
-    SnapshotStale       = { minutes = 5, says = "The newest snapshot is older than three intervals." }
+    SnapshotStale       = { minutes = 5, says = "A snapshot has been due for two intervals." }
     Blocked             = { minutes = 10, says = "Membership changes are stopped until a person acts." }
   }
   alarms = merge(local.flags, { Silent = { minutes = 5, says = "The function has not reported." } })

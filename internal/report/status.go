@@ -81,7 +81,7 @@ func newRow(f *assess.Facts, explained explain.Row) Row {
 	row := Row{
 		Instance: in.ID, Zone: in.Zone, Lifecycle: in.Lifecycle, HookLimit: m.HookEnds(),
 		Member: member.ID, Name: member.Name, Endpoint: member.Endpoint, Role: explain.Role(m),
-		Healthy: m.Serves(), Damaged: m.IsMember() && m.Damaged(), Version: cmp.Or(m.Status().Version, m.Node().Version),
+		Healthy: m.Serves(), Damaged: f.DamageOf(m.MemberID()) != nil, Version: cmp.Or(m.Status().Version, m.Node().Version),
 		Waiting: explained.Waiting, Reason: explain.Code(explained.Reason), Deadline: explained.Deadline,
 	}
 	if m.HasAddress() {

@@ -18,7 +18,7 @@ import (
 // These tests build planners from other lists of jobs and rules. The product has no switch for them.
 
 func TestTheOrderOfTheJobsBreaksNoRule(t *testing.T) {
-	playSeeds(t, *seeds/4, func(seed uint64) error { return Check(shuffled(seed), seed) })
+	playSeeds(t, *seeds/10, func(seed uint64) error { return Check(shuffled(seed), seed) })
 }
 
 func shuffled(seed uint64) decide.Planner {

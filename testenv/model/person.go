@@ -72,7 +72,8 @@ func (w *world) restore(rollback, rehearseOnly bool) {
 			return err
 		}
 		w.woken, p.revision = true, src.Revision
-		p.best = min(p.best, w.look(p.named).best) // a machine may have died while the command started
+		now := w.look(p.named) // the command took a moment to start
+		p.best, p.acknowledged = min(p.best, now.best), now.acknowledged
 		for w.record.Rehearsal.ID == id && w.record.Rehearsal.Open() {
 			u.Clock.Sleep(ctx, time.Second)
 		}
@@ -124,6 +125,9 @@ func (w *world) attendTo(m *machine) {
 	}
 	if strings.Contains(w.lastRefusal, m.id) && (m.image == crashingImage || m.image == oldImage) {
 		w.terminate(m)
+	}
+	if m.image == silentImage && strings.Contains(w.lastRefusal, "--assume-stopped") && strings.Contains(w.lastRefusal, m.id) {
+		w.powerOff(m, plan.Stopped)
 	}
 	if m.detached || m.power == plan.Stopped && strings.Contains(w.lastRefusal, "no instance is ready") {
 		w.powerOff(m, plan.Gone)
