@@ -116,6 +116,7 @@ type Step struct {
 	Generation int           `json:"-"` // Pin, PinRestored, Adopt
 	Unwritten  bool          `json:"-"` // BeginDismantle: the cluster never took a write
 	Rehearsal  *Rehearsal    `json:"-"` // RequestRehearsal
+	Agreed     Source        `json:"-"` // RequestRehearsal: what the person was shown
 	Order      *RestoreOrder `json:"-"` // OrderRestore
 	ToStop     []string      `json:"-"` // OrderRestore: the instances that may run the old generation
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -45,7 +44,7 @@ func (c *etcdCommand) etcdutl(ctx context.Context, args ...string) (string, erro
 	defer runtime.UnlockOSThread()
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("etcdutl %s: %s", args[0], lastWords(string(out), err))
+		return "", failedWith("etcdutl "+args[0], string(out), err)
 	}
 	return string(out), nil
 }

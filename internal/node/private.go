@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -106,7 +105,7 @@ func (p *proof) withEtcd(ctx context.Context, use func(context.Context, *etcdops
 	// A crash explains a broken call better than the call's own error does.
 	if exit := <-exited; endedEarly || !stoppedAsAsked(exit) {
 		said, _ := os.ReadFile(log.Name()) // without it there is still the exit status
-		return fmt.Errorf("etcd: %s", lastWords(string(said), exit))
+		return failedWith("etcd", string(said), exit)
 	}
 	return err
 }

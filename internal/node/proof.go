@@ -8,9 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -24,9 +22,6 @@ const defaultQuota = 2 << 30
 
 // badSnapshot is a failure that lies in the snapshot, and not in this node's disk, flags or network.
 type badSnapshot struct{ error }
-
-// tooNew matches how etcd and etcdutl refuse the data of a later release.
-var tooNew = regexp.MustCompile(`version "[\d.]+" is not supported|invalid downgrade|cannot be downgraded`)
 
 // proof is the steps of one rehearsal.
 type proof struct {
@@ -52,7 +47,7 @@ func (p *proof) run(ctx context.Context) (etcdops.Generation, error) {
 		err = context.Cause(ctx)
 	case errors.Is(err, dbfile.ErrDamaged), errors.Is(err, etcdops.ErrLockedOut):
 		err = badSnapshot{err}
-	case tooNew.MatchString(err.Error()):
+	case errors.Is(err, errTooNew):
 		err = badSnapshot{fmt.Errorf("the snapshot comes from a newer etcd than this node's %s: %w", p.node.hello.Version, err)}
 	}
 	return found, err
@@ -114,7 +109,7 @@ func (p *proof) restore(ctx context.Context, snapshot string, info dbfile.Info, 
 		"--initial-advertise-peer-urls="+n.url(ticket.PeerPort),
 		"--bump-revision="+strconv.FormatInt(bump, 10), "--mark-compacted",
 		"--skip-hash-check="+strconv.FormatBool(!info.HasChecksum)) // a copy of a member's own file has none
-	if err != nil && strings.Contains(err.Error(), "expected sha256") {
+	if errors.Is(err, errWrongChecksum) {
 		return badSnapshot{fmt.Errorf("the snapshot does not match its checksum: %w", err)}
 	}
 	if err != nil {

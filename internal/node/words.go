@@ -3,10 +3,39 @@ package node
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 )
+
+// Two ways in which etcd and etcdutl end are the snapshot's fault. They have no exit status of their own.
+var (
+	errTooNew        = errors.New("the data is of a later release")
+	errWrongChecksum = errors.New("the checksum is wrong")
+
+	tooNew = regexp.MustCompile(`version \\?"[\d.]+\\?" is not supported|invalid downgrade|cannot be downgraded`)
+)
+
+// endedError has a program's own words, and the kind of its failure if that is known.
+type endedError struct {
+	words string
+	kind  error
+}
+
+func (e endedError) Error() string { return e.words }
+func (e endedError) Unwrap() error { return e.kind }
+
+// failedWith sorts the failure of etcd or etcdutl by its whole output, and not by the line that is chosen for a person.
+func failedWith(program, output string, exit error) error {
+	e := endedError{words: program + ": " + lastWords(output, exit)}
+	if tooNew.MatchString(output) {
+		e.kind = errTooNew
+	} else if strings.Contains(output, "expected sha256") {
+		e.kind = errWrongChecksum
+	}
+	return e
+}
 
 // plainFailure starts a line in which Go's runtime, a flag parser or etcdutl says why it gives up.
 var plainFailure = regexp.MustCompile(`^(panic: |fatal error: |Error: |flag provided but|flag needs an|invalid (boolean )?value|bad flag syntax)`)

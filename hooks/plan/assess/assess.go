@@ -1,5 +1,6 @@
 // Package assess turns an observation into facts: which member is on which instance, how each is, and since when.
-// It proposes nothing. Facts have no exported fields, so no later stage can change them.
+// It proposes nothing. Facts have no exported fields and no method that changes them. The lists inside the values
+// that they return are shared, so every story checks that deciding leaves its observation as it was.
 package assess
 
 import (

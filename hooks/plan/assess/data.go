@@ -16,6 +16,9 @@ func (m *Machine) Damaged() bool { return m.damaged }
 // MayHaveData reports whether a recorded member's disk could still be read.
 func (m *Machine) MayHaveData() bool { return m.recorded && !m.PoweredOff() && !m.NodeWaits() }
 
+// IsSilentSurvivor reports whether the machine may have data, and does not say how much.
+func (m *Machine) IsSilentSurvivor() bool { return m.revision == 0 && m.MayHaveData() }
+
 // EtcdAlarms yields etcd's own alarms, each once.
 func (f *Facts) EtcdAlarms(yield func(plan.MemberAlarm) bool) {
 	for _, a := range f.alarms {

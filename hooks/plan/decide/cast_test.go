@@ -1,6 +1,7 @@
 package decide_test
 
 import (
+	"encoding/json"
 	"errors"
 	"net/netip"
 	"slices"
@@ -260,9 +261,26 @@ func (c *cast) observe() *plan.Observation {
 var planner = decide.New()
 
 func (c *cast) decide() *decide.Decision {
-	d := planner.Next(c.observe())
+	o := c.observe()
+	before := fingerprint(o)
+	d := planner.Next(o)
+	if d.Explain(); fingerprint(o) != before {
+		panic("a stage has changed the observation")
+	}
 	c.record = d.Record
 	return &d
+}
+
+func fingerprint(o *plan.Observation) string {
+	text, err := json.Marshal(struct {
+		Record plan.Record
+		Cloud  plan.Cloud
+		Etcd   plan.Survey
+	}{o.Record, o.Cloud, o.Etcd})
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
 }
 
 func (c *cast) amend(command decide.Command) (err error) {

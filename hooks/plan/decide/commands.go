@@ -76,7 +76,7 @@ func (p Planner) Source(f *assess.Facts, req plan.RestoreRequest) (plan.Source, 
 		// Nobody should be sent to stop silent members for a restore that cannot work anyway.
 		req.DryRun = true
 	}
-	if _, err := p.permitted(f, propose.RequestRehearsal(f, "", req, source)); err != nil {
+	if _, err := p.permitted(f, propose.RequestRehearsal(f, "", req, source, source)); err != nil {
 		return source, err
 	}
 	if problem != nil {
@@ -88,20 +88,14 @@ func (p Planner) Source(f *assess.Facts, req plan.RestoreRequest) (plan.Source, 
 // RequestRehearsal is the first half of `usher restore`, for the source that a person has agreed to.
 func (p Planner) RequestRehearsal(id string, req plan.RestoreRequest, agreed plan.Source) Command {
 	return func(f *assess.Facts) (*plan.Step, error) {
-		earlier := f.Rehearsal()
-		if earlier.ID == id {
+		if f.Rehearsal().ID == id {
 			return nil, nil
 		}
 		source, err := p.Source(f, req)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case source.Rollback != agreed.Rollback || source.Snapshot.Name != agreed.Snapshot.Name || source.Revision < agreed.Revision:
-			return nil, Refused{why.ClusterHasChanged}
-		case req.RehearseOnly && earlier.Open() && !earlier.Request.RehearseOnly: // a drill must not push a real restore aside
-			return nil, Refused{why.AlreadyRehearsing}
 		}
-		return p.permitted(f, propose.RequestRehearsal(f, id, req, source))
+		return p.permitted(f, propose.RequestRehearsal(f, id, req, source, agreed))
 	}
 }
 

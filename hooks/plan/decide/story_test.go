@@ -84,6 +84,10 @@ func (c *cast) tell(line string) error {
 	case "restored:":
 		r := c.decide().Record.Restore
 		return contains(map[bool]string{true: "not yet", false: "undo " + r.Undo.Name}[r.Open()], rest)
+	case "delete":
+		name, want, _ := strings.Cut(rest, ": ")
+		_, err := planner.DeleteSnapshot(assess.Assess(c.observe()), name)
+		return contains(verdict("deleted", err), want)
 	case "note:":
 		return contains(fmt.Sprint(c.decide().Explain().Notes), rest)
 	case "adopt:":

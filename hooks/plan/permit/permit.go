@@ -1,8 +1,9 @@
 // Package permit is the gate that every step passes, a person's too. It takes facts and one step,
 // and says yes or names the rule that forbids the step. It trusts nothing about who proposed it.
 //
-// Each rule of docs/safety.md is one function, in a file named for it. To change a rule, change that function.
-// testenv/model switches each off in turn, and shows what then goes wrong.
+// Each numbered rule of docs/how-it-works.md is one function, in a file named for it. To change a rule, change that function.
+// The facts that it asks for, such as whether a member is dead, are worked out in package assess.
+// TestWithoutARuleTheJudgeObjects takes each rule out in turn, and prints what then goes wrong.
 package permit
 
 import (
@@ -50,6 +51,7 @@ type Request struct {
 	Machine *assess.Machine
 	// Departing is the voter that the step takes towards its removal: by unlisting it, by a handover, or by the removal itself.
 	// Each of the three is judged as the whole departure, so that none is begun that could not be finished.
+	// A machine is Leaving while the group's terminate hook holds it. It departs only when we take these steps.
 	Departing *assess.Machine
 }
 

@@ -12,6 +12,7 @@ import (
 // has been opened and found whole. A member that is named as damaged is never a source.
 //
 // Without it, a restore stops a cluster for a snapshot that will not load, and a dismantle drops the last writes.
+// Its stories are in restoring.txt and snapshots.txt, in ../decide/stories.
 func proveThenDestroy(f *assess.Facts, r Request) why.Reason {
 	if r.Departing != nil {
 		return savedBeforeShrinking(f, r.Departing)

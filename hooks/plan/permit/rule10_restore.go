@@ -10,9 +10,7 @@ import (
 func restoreIsProved(f *assess.Facts, r Request) why.Reason {
 	switch r.Kind {
 	case plan.RequestRehearsal:
-		if !f.BucketListed() { // the freshest copy may be among those that we cannot see
-			return why.BucketNotListed
-		}
+		return mayRehearse(f, r.Rehearsal, r.Agreed)
 	case plan.Rehearse, plan.FailRehearsal:
 		if !f.Rehearsing() {
 			return why.NoRehearsalIsOpen
@@ -38,6 +36,31 @@ func restoreIsProved(f *assess.Facts, r Request) why.Reason {
 	return nil
 }
 
+func mayRehearse(f *assess.Facts, asked *plan.Rehearsal, agreed plan.Source) why.Reason {
+	source, earlier := asked.Source, f.Rehearsal()
+	switch {
+	case asked.Request.RehearseOnly && earlier.Open() && !earlier.Request.RehearseOnly: // a drill must not push a real restore aside
+		return why.AlreadyRehearsing
+	case source.Rollback != agreed.Rollback || source.Snapshot.Name != agreed.Snapshot.Name || source.Revision < agreed.Revision:
+		return why.ClusterHasChanged
+	}
+	return freshestCopyIsKnown(f, asked.Request)
+}
+
+// freshestCopyIsKnown keeps a restore from falling back on a snapshot, unasked, while better data may be at hand.
+func freshestCopyIsKnown(f *assess.Facts, req plan.RestoreRequest) why.Reason {
+	if !f.BucketListed() {
+		return why.BucketNotListed
+	}
+	if req.Snapshot != "" || f.MajorityAnswers() || f.FreshestSource().Survivor != "" {
+		return nil
+	}
+	if m := f.First(func(m *assess.Machine) bool { return m.HasNode() && m.IsSilentSurvivor() && !m.Damaged() }); m != nil {
+		return why.SurvivorDoesNotSay{Instance: m.ID(), Problem: m.Problem()}
+	}
+	return nil
+}
+
 // rehearsalStillHolds refuses an order if the person agreed to something that is no longer true.
 func rehearsalStillHolds(f *assess.Facts, id string) why.Reason {
 	rehearsal := f.Rehearsal()
@@ -50,13 +73,14 @@ func rehearsalStillHolds(f *assess.Facts, id string) why.Reason {
 	lacksUndo := named && rehearsal.Undo.Name == "" && f.FreshestSurvivor() != nil
 	anotherCluster := f.Cluster() != rehearsal.Replaces || f.MajorityAnswers() != rehearsal.Source.Rollback
 	revisionWouldRepeat := f.LatestRevision() >= rehearsal.Proof.Revision
-	if fresherCopy || lacksUndo || anotherCluster || revisionWouldRepeat {
+	cameIntoDoubt := !named && f.Doubt(&rehearsal.Snapshot) != nil
+	if fresherCopy || lacksUndo || anotherCluster || revisionWouldRepeat || cameIntoDoubt {
 		return why.ClusterHasChanged
 	}
 	if m := f.OnInstance(rehearsal.Founder.Instance); m == nil || !m.HasStaged(rehearsal.Founder) {
 		return why.StagedDataLost{Instance: rehearsal.Founder.Instance}
 	}
-	return nil
+	return freshestCopyIsKnown(f, rehearsal.Request)
 }
 
 // replacementIsReady asks the founder itself, at each step. So an old record that is put back stops nothing.

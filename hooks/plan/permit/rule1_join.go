@@ -10,6 +10,7 @@ import (
 // Its launch hook is continued only once it is a voter and has itself served a linearizable read.
 //
 // Without it, a broken image takes the learner slot, a dead learner gets a vote, and an empty instance goes into service.
+// Its stories are in joining.txt, in ../decide/stories.
 func joinAsLearner(f *assess.Facts, r Request) why.Reason {
 	switch m := r.Machine; {
 	case r.Kind == plan.Admit:

@@ -10,6 +10,7 @@ import (
 // the instance's member is gone, or that it never had one. Rule 9 sees to it that the list is a confirmed one.
 //
 // Without it, an instance is terminated while it still counts towards the quorum.
+// Its stories are in leaving.txt and joining.txt, in ../decide/stories.
 func releaseOnlyWhatIsGone(f *assess.Facts, r Request) why.Reason {
 	switch {
 	case !r.releases() || r.makesRoomForRestore(f):

@@ -10,6 +10,7 @@ import (
 //
 // Without it, etcd's own check is all that is left, and that counts a frozen voter as alive.
 // With voters A, B and C, and C frozen, etcd lets B be removed. That leaves A alone serving of two, and no quorum.
+// Its stories are in leaving.txt and joining.txt, in ../decide/stories.
 func keepQuorum(f *assess.Facts, r Request) why.Reason {
 	// A voter that no hook holds any more serves now, but may be switched off at any moment.
 	staysAndServes := func(m *assess.Machine) bool {

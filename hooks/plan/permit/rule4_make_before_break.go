@@ -10,6 +10,7 @@ import (
 // At a capacity of 0 every voter is held, until a person dismantles the cluster.
 //
 // Without it, a refresh with a broken image removes good voters one by one, and a scale to 0 takes every copy of the data.
+// Its stories are in leaving.txt, in ../decide/stories.
 func makeBeforeBreak(f *assess.Facts, r Request) why.Reason {
 	switch {
 	case r.Departing != nil:

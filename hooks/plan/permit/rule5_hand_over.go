@@ -9,6 +9,7 @@ import (
 // handOverFirst is rule 5. A leader hands over before it leaves, to a caught-up voter that is staying.
 //
 // Without it, each removal of a leader stops all writes for an election, which takes a second or more.
+// Its stories are in leaving.txt, in ../decide/stories.
 func handOverFirst(f *assess.Facts, r Request) why.Reason {
 	m := r.Departing
 	switch {

@@ -12,6 +12,7 @@ import (
 // A member that was never matched to one of our instances is left alone.
 //
 // Without it, a reboot or a fault in the function's own network costs a good voter.
+// Its stories are in dying.txt, in ../decide/stories.
 func twoPiecesOfEvidence(f *assess.Facts, r Request) why.Reason {
 	switch m := r.Departing; {
 	case r.Kind == plan.Remove && !r.Machine.HasInstance():

@@ -13,6 +13,7 @@ import (
 // The signs of an earlier cluster, and another cluster's id, block every change: see assess/stage.go and rule 9.
 //
 // Without it, two clusters take writes at once, or an empty one takes the place of one that has data.
+// Its stories are in founding.txt and restoring.txt, in ../decide/stories.
 func oneCluster(f *assess.Facts, r Request) why.Reason {
 	switch r.Kind {
 	case plan.Found:

@@ -11,6 +11,7 @@ import (
 // The rest of rule 8 needs no check, since an observation holds no events.
 //
 // Without it, two changes that are each safe alone land together.
+// Its stories are in leaving.txt, in ../decide/stories.
 func oneChangeAtATime(f *assess.Facts, r Request) why.Reason {
 	earlier := f.InFlight()
 	anotherChange := r.Kind.ChangesMembers() && earlier.Kind.ChangesMembers() && earlier.Key != r.Key

@@ -13,6 +13,7 @@ import (
 // The rest of rule 9, that every wait has a reason and an end, is in packages propose and explain.
 //
 // Without it, hooks are released on a member list that nobody has confirmed, and `usher pause` stops nothing.
+// Its stories are in dying.txt and founding.txt, in ../decide/stories.
 func blockedChangesNothing(f *assess.Facts, r Request) why.Reason {
 	stage := f.Stage()
 	switch {
@@ -29,17 +30,17 @@ func blockedChangesNothing(f *assess.Facts, r Request) why.Reason {
 }
 
 var (
-	// harmless steps copy the data, or are a person's way to put things right. They change no member.
-	harmless = []plan.Kind{plan.SaveSnapshot, plan.FailRehearsal, plan.Adopt, plan.DeleteSnapshot}
+	// touchNoMember holds the steps that work on snapshots or on the record alone. Not even a pause stops them.
+	touchNoMember = []plan.Kind{plan.SaveSnapshot, plan.FailRehearsal, plan.Adopt, plan.DeleteSnapshot}
 	// waysOut lead to a restore or a dismantle. They are needed most when the cluster is at its worst.
-	waysOut = slices.Concat(harmless, []plan.Kind{
+	waysOut = slices.Concat(touchNoMember, []plan.Kind{
 		plan.RequestRehearsal, plan.Rehearse, plan.PassRehearsal, plan.OrderRestore, plan.PermitDismantle,
 	})
 
 	allowedIn = map[assess.Stage][]plan.Kind{
-		assess.Unreadable:       {plan.DeleteSnapshot},
-		assess.Paused:           harmless,
-		assess.CuttingOver:      also(harmless, plan.Reset, plan.PinRestored, plan.CancelRestore, plan.PermitDismantle),
+		assess.Unreadable:       nil,
+		assess.Paused:           touchNoMember,
+		assess.CuttingOver:      also(touchNoMember, plan.Reset, plan.PinRestored, plan.CancelRestore, plan.PermitDismantle),
 		assess.Dismantling:      also(waysOut, plan.Continue, plan.Abandon, plan.EndDismantle, plan.Forget),
 		assess.StartingRestored: also(waysOut, plan.BeginDismantle, plan.Restore),
 		assess.Stuck:            also(waysOut, plan.BeginDismantle),

@@ -43,9 +43,10 @@ func DeleteSnapshot(name string) *plan.Step {
 }
 
 // RequestRehearsal builds the first step of `usher restore`.
-func RequestRehearsal(f *assess.Facts, id string, req plan.RestoreRequest, source plan.Source) *plan.Step {
+func RequestRehearsal(f *assess.Facts, id string, req plan.RestoreRequest, source, agreed plan.Source) *plan.Step {
 	step := ToRecord(plan.RequestRehearsal, why.RehearsalRequested{Source: cmp.Or(source.Survivor, source.Snapshot.Name)})
 	step.Rehearsal = &plan.Rehearsal{ID: id, Request: req, Source: source, Replaces: f.Cluster(), Snapshot: source.Snapshot, LastWorkedOn: f.Now()}
+	step.Agreed = agreed
 	return step
 }
 

@@ -18,7 +18,7 @@ func cutOver(f *assess.Facts, ask Ask) []Proposal {
 	next := offer(m, step)
 	if refusal := ask(step); refusal != nil {
 		next = wait(nil, why.RestoreWaits{For: refusal})
-		if !mayPass(refusal) || f.Since(f.Order().Since) > f.Policy().JoinTimeout/4 {
+		if !isTransient(refusal) || f.Since(f.Order().Since) > f.Policy().JoinTimeout/4 {
 			next = offer(nil, ToRecord(plan.CancelRestore, refusal))
 		}
 	}
@@ -33,8 +33,8 @@ func nextToStop(f *assess.Facts) *assess.Machine {
 	return f.First((*assess.Machine).NodeRunsEtcd)
 }
 
-// mayPass tells a machine that is silent for a moment from a reason to call the restore off.
-func mayPass(refusal why.Reason) bool {
+// isTransient tells a machine that is silent for a moment from a reason to call the restore off.
+func isTransient(refusal why.Reason) bool {
 	switch refusal.(type) {
 	case why.StagedDataSilent, why.CannotBeStopped, why.SilentQuorum:
 		return true

@@ -24,7 +24,7 @@ func ChooseSource(f *assess.Facts, req plan.RestoreRequest) (source plan.Source,
 	}
 	source.Rollback, source.Latest = f.MajorityAnswers(), f.LatestRevision()
 	for m := range f.Machines {
-		if isSilentSurvivor(m) {
+		if m.IsSilentSurvivor() {
 			source.Silent = append(source.Silent, m.Name())
 		}
 	}
@@ -33,8 +33,6 @@ func ChooseSource(f *assess.Facts, req plan.RestoreRequest) (source plan.Source,
 	}
 	return source, problem
 }
-
-func isSilentSurvivor(m *assess.Machine) bool { return m.Revision() == 0 && m.MayHaveData() }
 
 func namedSource(f *assess.Facts, name string) (plan.Source, why.Reason) {
 	snapshot, listed := f.Snapshot(name)
@@ -48,9 +46,6 @@ func freshestSource(f *assess.Facts) (plan.Source, why.Reason) {
 	source := f.FreshestSource()
 	if source.Survivor != "" {
 		return source, nil
-	}
-	if m := f.First(func(m *assess.Machine) bool { return m.HasNode() && isSilentSurvivor(m) && !m.Damaged() }); m != nil {
-		return source, why.SurvivorDoesNotSay{Instance: m.ID(), Problem: m.Problem()}
 	}
 	if best := f.FreshestSnapshot(func(*plan.Snapshot) bool { return true }); f.Doubt(&best) != nil {
 		source.PassedOver = best
