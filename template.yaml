@@ -483,6 +483,40 @@ Resources:
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 
+  MemberUnwellAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub etcd-usher-${Cluster}-MemberUnwell
+      AlarmDescription: A voter does not serve, though a quorum does. See MemberUnwell in docs/alarms.md.
+      Namespace: EtcdUsher
+      MetricName: MemberUnwell
+      Dimensions: [{Name: Cluster, Value: !Ref Cluster}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  StepFailingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub etcd-usher-${Cluster}-StepFailing
+      AlarmDescription: A step fails at each try. See StepFailing in docs/alarms.md.
+      Namespace: EtcdUsher
+      MetricName: StepFailing
+      Dimensions: [{Name: Cluster, Value: !Ref Cluster}]
+      Statistic: Maximum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
   JoinStuckAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:

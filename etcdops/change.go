@@ -23,6 +23,8 @@ func (c *Client) Apply(ctx context.Context, step plan.Step) ([]plan.Member, erro
 	switch {
 	case err == nil:
 		return members, nil
+	case errors.Is(err, rpctypes.ErrUnhealthy):
+		return nil, fmt.Errorf("%w: %s", plan.ErrDisconnected, explain(err))
 	case refused(err):
 		return nil, fmt.Errorf("%w: %s", plan.ErrRefused, explain(err))
 	}
@@ -42,6 +44,12 @@ func (c *Client) change(ctx context.Context, step plan.Step) ([]plan.Member, err
 			return nil, err
 		}
 		return toMembers(out.Members), nil
+	case plan.CheckPeers:
+		// etcd looks at its connections first, and only then finds that a member has this URL.
+		if _, err = cluster(conn).MemberAddAsLearner(ctx, []string{step.PeerURL}); errors.Is(err, rpctypes.ErrPeerURLExist) {
+			err = nil
+		}
+		return nil, err
 	case plan.Promote:
 		out, err := cluster(conn).MemberPromote(ctx, id)
 		if err != nil {
@@ -71,7 +79,7 @@ func refused(err error) bool {
 	case codes.FailedPrecondition, codes.InvalidArgument, codes.NotFound, codes.PermissionDenied, codes.Unauthenticated:
 		return true
 	}
-	return errors.Is(err, rpctypes.ErrUnhealthy) || errors.Is(err, rpctypes.ErrMemberNotEnoughStarted)
+	return errors.Is(err, rpctypes.ErrMemberNotEnoughStarted)
 }
 
 func explain(err error) string {

@@ -12,6 +12,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 
@@ -63,6 +64,7 @@ func (c *Client) probeEtcd(ctx context.Context, endpoint string) (p probe) {
 	outer := ctx
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	wasConnected := c.connected(endpoint)
 	conn, err := c.conn(endpoint)
 	var st *pb.StatusResponse
 	var from peer.Peer
@@ -70,8 +72,11 @@ func (c *Client) probeEtcd(ctx context.Context, endpoint string) (p probe) {
 		st, err = pb.NewMaintenanceClient(conn).Status(ctx, &pb.StatusRequest{}, grpc.Peer(&from))
 	}
 	if err != nil {
-		c.hangUp(endpoint)
 		p.Failure = failure(clientv3.ContextError(ctx, err))
+		if conn != nil && ctx.Err() != nil && !wasConnected && conn.GetState() == connectivity.Ready {
+			p.Failure.Kind = plan.Hangs // a connection that was made just now cannot have died unnoticed
+		}
+		c.hangUp(endpoint)
 		return p
 	}
 	if info, ok := from.AuthInfo.(credentials.TLSInfo); ok {

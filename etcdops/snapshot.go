@@ -24,7 +24,7 @@ func (c *Client) Snapshot(ctx context.Context, endpoint string) (io.ReadCloser, 
 	// A stream cannot log in and try again, so a plain call that needs the same role goes first.
 	if access.User != "" {
 		// That call needs a quorum and a snapshot does not, so only a refusal counts.
-		if err := c.CheckRoot(ctx, endpoint); err != nil && failure(err).Kind != plan.NoAnswer {
+		if err := c.CheckRoot(ctx, endpoint); err != nil && failure(err).Kind == plan.LoginRefused {
 			return nil, err
 		}
 	}

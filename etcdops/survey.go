@@ -25,7 +25,10 @@ type lastSurvey struct {
 // Survey asks the instances, the members that they name, and failing that the seeds.
 func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 	cluster, instances := q.Cluster, q.Instances
-	_, scheme := c.web()
+	web, scheme := c.web()
+	if web == nil { // the credentials could not be read
+		return plan.Survey{}
+	}
 	machines := map[string]*plan.Instance{}
 	for i, in := range instances {
 		if in.Power == plan.Running && len(in.Addrs) > 0 {
@@ -65,7 +68,7 @@ func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 		source = bestList(probes, cluster)
 	}
 
-	s := plan.Survey{Answers: map[string]plan.Answer{}}
+	s := plan.Survey{Asked: true, Answers: map[string]plan.Answer{}}
 	c.last.booting = nil
 	for endpoint, in := range machines {
 		p := probes[endpoint]

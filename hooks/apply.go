@@ -3,12 +3,11 @@ package hooks
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"etcd-usher/hooks/plan"
 	"etcd-usher/hooks/plan/decide"
-	"etcd-usher/hooks/plan/explain"
-	"etcd-usher/hooks/plan/why"
 )
 
 const (
@@ -20,6 +19,9 @@ const (
 	justNow = 500 * time.Millisecond
 	// longestSurvey allows for the timeouts of a frozen member. Beyond it, this process was held up.
 	longestSurvey = 3500 * time.Millisecond
+	// etcdRefusesFor covers the 5 s for which etcd refuses changes after a member has connected.
+	etcdRefusesFor = 7 * time.Second
+	longestBackoff = 10 * time.Second
 )
 
 // apply stores the step and then takes it. It fails only if the record cannot be written.
@@ -29,9 +31,9 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, permitted decide.P
 	if err := r.writeAhead(ctx, step); err != nil {
 		return err
 	}
-	if r.outdated(o, step) {
+	if err := r.outdated(o, step); err != nil {
 		r.rec.InFlight = before
-		return nil
+		return r.noteFailure(ctx, step, err)
 	}
 	if step.Kind.Long() {
 		r.startTask(ctx, permitted)
@@ -43,6 +45,9 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, permitted decide.P
 		r.lastStep = r.Clock.Now()
 		r.rec.Finish(step, r.lastStep)
 		r.logStep(permitted, after)
+		if step.Kind.ChangesMembers() || step.Kind == plan.HandOver {
+			clear(r.retryAt) // what was refused before may work now
+		}
 		return nil
 	}
 	if errors.Is(err, plan.ErrRefused) {
@@ -51,35 +56,49 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, permitted decide.P
 	if errors.Is(err, plan.ErrNoOpenHook) {
 		return nil // it is done, timed out or not ours: the next listing tells which
 	}
-	first := r.rec.Failed.Kind == ""
-	if r.noteFailure(step, err); first {
-		return r.renew(ctx) // so that `usher status` can say why at once
-	}
-	return nil
+	return r.noteFailure(ctx, step, err)
 }
 
 // noteFailure gives other steps their turn before this one is tried again, and logs each new error once.
-func (r *run) noteFailure(step *plan.Step, err error) {
+func (r *run) noteFailure(ctx context.Context, step *plan.Step, err error) error {
 	now := r.Clock.Now()
-	retry := now.Add(cloudAge)
-	if step.Via != "" && !step.Kind.Long() {
-		retry = now // etcd's refusals end on its own timers, and asking is cheap
-	}
-	reason := explain.Words(why.StepFailed{Step: string(step.Kind), Err: err})
-	r.backoffs[step.Key] = plan.Backoff{Err: err, Until: retry}
-	if r.rec.Failed.Key != step.Key || r.rec.Failed.Reason != reason {
+	earlier, again := r.rec.FailureOf(step.Key, now)
+	failure := r.rec.Fail(step, err, now)
+	r.retryAt[step.Key], r.dirty = now.Add(backoff(step, now.Sub(failure.Since))), true
+	if earlier.Error != failure.Error {
 		r.Log.Info("step not done, will retry", "step", step.Kind, "instance", step.Instance, "error", err)
-		r.rec.Failed = plan.Entry{Attempt: plan.Attempt{Key: step.Key, At: now}, Reason: reason}
 	}
+	if again {
+		return nil
+	}
+	return r.renew(ctx) // so that `usher status` can say why at once
 }
 
-// outdated reports whether the run was held up for so long that it must look again.
-func (r *run) outdated(o *plan.Observation, step *plan.Step) bool {
-	now := r.Clock.Now()
-	if r.rec.Lease.Expires.Sub(now) < longestCall {
-		return true
+// backoff grows with the time for which a step has been failing.
+func backoff(step *plan.Step, failingFor time.Duration) time.Duration {
+	least := cloudAge
+	switch {
+	case step.Kind.ChangesMembers() && failingFor < etcdRefusesFor:
+		return 0 // asking is cheap, and the record need not be written again
+	case step.Kind == plan.HandOver:
+		least = 100 * time.Millisecond
 	}
-	return step.Kind.ChangesMembers() && (now.Sub(o.Now) > justNow || o.Now.Sub(o.Asked) > longestSurvey)
+	return min(max(least, failingFor/2), longestBackoff)
+}
+
+// outdated returns an error if the run was held up for so long that it must look again.
+func (r *run) outdated(o *plan.Observation, step *plan.Step) error {
+	switch now := r.Clock.Now(); {
+	case r.rec.Lease.Expires.Sub(now) < longestCall:
+		return errors.New("too little of the lease was left; S3 or the function is slow")
+	case !step.Kind.ChangesMembers():
+		return nil
+	case o.Now.Sub(o.Asked) > longestSurvey:
+		return fmt.Errorf("the members took over %s to answer, which is too old a picture to act on", longestSurvey)
+	case now.Sub(o.Now) > justNow:
+		return fmt.Errorf("the record took over %s to write, and the members may have changed meanwhile", justNow)
+	}
+	return nil
 }
 
 func (r *run) writeAhead(ctx context.Context, step *plan.Step) error {
@@ -104,11 +123,17 @@ func (r *run) take(ctx context.Context, step *plan.Step) (after []plan.Member, e
 		}
 	case plan.MarkUnhealthy:
 		err = r.Cloud.MarkUnhealthy(ctx, step.Instance)
-		r.backoffs[step.Key] = plan.Backoff{Until: r.Clock.Now().Add(cloudAge)} // until the listing can show it
+		r.retryAt[step.Key] = r.Clock.Now().Add(cloudAge) // until the listing can show it
 	case plan.Publish:
 		r.published = ""
 		if err = r.Cloud.Publish(ctx, step.Endpoints); err == nil {
 			r.published = step.Endpoints
+		}
+	case plan.CheckPeers:
+		_, err = r.Etcd.Apply(ctx, *step)
+		if refused := errors.Is(err, plan.ErrDisconnected); refused || err == nil {
+			r.rec.NotePeerCheck(step, refused, r.Clock.Now())
+			return nil, nil
 		}
 	case plan.Prune:
 		err = r.Snapshots.Delete(ctx, step.Snapshot.Name)

@@ -66,9 +66,11 @@ func (u *Usher) store(ctx context.Context, how Manner, change func(*plan.Observa
 // holderHasActed is false if the holder of the lease has only kept that and its clocks.
 func holderHasActed(was, now *plan.Record) bool {
 	sameCluster := now.Cluster == was.Cluster && now.Founder == was.Founder && now.Restore.ID == was.Restore.ID
-	sameMembers := now.InFlight == was.InFlight && now.Endpoints == was.Endpoints && slices.Equal(now.Members, was.Members)
+	sameMembers := now.InFlight == was.InFlight && now.Endpoints == was.Endpoints && slices.EqualFunc(now.Members, was.Members, sameBinding)
 	return !sameCluster || !sameMembers
 }
+
+func sameBinding(a, b plan.Binding) bool { return a.Member == b.Member && a.Instance == b.Instance }
 
 // SaveSnapshot copies a member now. If that member proves damaged, it tries another.
 func (u *Usher) SaveSnapshot(ctx context.Context) (plan.Snapshot, error) {

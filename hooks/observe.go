@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -46,14 +47,18 @@ func (u *Usher) describe(ctx context.Context, rec *plan.Record, snapshots bool) 
 // observe asks etcd last, so that its answers are the freshest part of the picture.
 func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud plan.Cloud, unreadable error) *plan.Observation {
 	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now(), Unreadable: unreadable}
-	if unreadable == nil {
-		q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
-		if how == AnyCluster {
-			q.Cluster = 0
-		}
-		if rec.Cluster != 0 && rec.Endpoints != "" {
-			q.Seeds = strings.Split(rec.Endpoints, ",")
-		}
+	q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
+	if how == AnyCluster {
+		q.Cluster = 0
+	}
+	published := rec.Endpoints
+	if unreadable != nil { // whether there is a quorum can still be told
+		q.Instances, published = nil, cmp.Or(published, cloud.Endpoints)
+	}
+	if published != "" && (rec.Cluster != 0 || unreadable != nil) {
+		q.Seeds = strings.Split(published, ",")
+	}
+	if unreadable == nil || q.Seeds != nil {
 		o.Etcd = u.Etcd.Survey(ctx, q)
 	}
 	o.Now = u.Clock.Now()

@@ -39,7 +39,7 @@ type run struct {
 	published string    // by this run, which a stale read must not undo
 
 	commit   plan.Commit // at the previous look
-	backoffs map[plan.Key]plan.Backoff
+	retryAt  map[plan.Key]time.Time
 	beats    map[waitKey]beat
 	lastStep time.Time
 	lastWait time.Time // when the waits were last logged
@@ -51,7 +51,7 @@ func (u *Usher) Run(ctx context.Context, wake Wake, until time.Time) error {
 	now := u.Clock.Now()
 	r := &run{
 		Usher: u, wake: wake, started: now, until: until, lastStep: now,
-		backoffs: map[plan.Key]plan.Backoff{}, beats: map[waitKey]beat{},
+		retryAt: map[plan.Key]time.Time{}, beats: map[waitKey]beat{},
 	}
 	defer r.stopTask()
 	var err error
@@ -139,7 +139,7 @@ func (r *run) observeNow(ctx context.Context) (*plan.Observation, error) {
 	r.markClosedHooks()
 	err = errors.Join(err, r.cloudErr)
 	o := r.observe(ctx, r.rec, Plainly, r.cloud, err)
-	o.Earlier, o.Backoffs, o.TimeForUpkeep = r.commit, r.backoffs, r.timeForUpkeep()
+	o.Earlier, o.RetryAt, o.TimeForUpkeep = r.commit, r.retryAt, r.timeForUpkeep()
 	return o, err
 }
 
@@ -180,6 +180,6 @@ func (r *run) wait(ctx context.Context, d *decide.Decision) error {
 	if r.rec.AwaitsOrder(now) && !r.dirty {
 		r.loaded = false // or the order would not be seen until the lease is next renewed
 	}
-	maps.DeleteFunc(r.backoffs, func(_ plan.Key, b plan.Backoff) bool { return !now.Before(b.Until) })
+	maps.DeleteFunc(r.retryAt, func(_ plan.Key, at time.Time) bool { return !now.Before(at) })
 	return nil
 }

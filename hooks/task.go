@@ -49,8 +49,8 @@ func (r *run) watchTask(ctx context.Context) error {
 	failure := r.rec.EndTask(t.Step, outcome)
 	if failure == nil {
 		r.rec.Finish(t.Step, r.Clock.Now())
-	} else {
-		r.noteFailure(t.Step, failure)
+	} else if err := r.noteFailure(ctx, t.Step, failure); err != nil {
+		return err
 	}
 	// If this write fails, the record is read again and the outcome is taken in again.
 	if err := r.renew(ctx); err != nil {

@@ -7,6 +7,8 @@ type AlarmKind string
 const (
 	QuorumLost          AlarmKind = "QuorumLost"
 	NoSpareVoter        AlarmKind = "NoSpareVoter"
+	MemberUnwell        AlarmKind = "MemberUnwell"
+	StepFailing         AlarmKind = "StepFailing"
 	JoinStuck           AlarmKind = "JoinStuck"
 	HookNearLimit       AlarmKind = "HookNearLimit"
 	LastVoterHeld       AlarmKind = "LastVoterHeld"
@@ -19,6 +21,6 @@ const (
 
 // AlarmKinds lists them all.
 var AlarmKinds = []AlarmKind{
-	QuorumLost, NoSpareVoter, JoinStuck, HookNearLimit, LastVoterHeld,
+	QuorumLost, NoSpareVoter, MemberUnwell, StepFailing, JoinStuck, HookNearLimit, LastVoterHeld,
 	InstanceRetained, EtcdAlarm, CertificateExpiring, SnapshotStale, Blocked,
 }

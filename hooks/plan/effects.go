@@ -32,12 +32,49 @@ func (r *Record) Finish(s *Step, now time.Time) {
 	if r.InFlight.Key == s.Key {
 		r.InFlight = Attempt{}
 	}
-	r.Failed = Entry{}
+	r.Failing = Without(r.Failing, func(f FailingStep) bool { return f.Key == s.Key })
 	if s.Kind == Publish {
 		r.Publishing = false
 	}
-	if !s.Upkeep() {
+	if !s.Upkeep() && s.Kind != CheckPeers { // those would crowd all else out of the history
 		r.AddToHistory(s.Key, s.Reason, now)
+	}
+}
+
+// forgetFailureAfter outlasts two scheduled runs. A step that has not been tried for so long is no longer wanted.
+const forgetFailureAfter = 150 * time.Second
+
+// FailureOf returns what is on record against a step.
+func (r *Record) FailureOf(step Key, now time.Time) (FailingStep, bool) {
+	i := slices.IndexFunc(r.Failing, func(f FailingStep) bool { return f.Key == step && now.Sub(f.Last).Abs() < forgetFailureAfter })
+	if i < 0 {
+		return FailingStep{}, false
+	}
+	return r.Failing[i], true
+}
+
+// Fail notes a step that failed.
+func (r *Record) Fail(s *Step, err error, now time.Time) FailingStep {
+	failure := FailingStep{Key: s.Key, Since: now, Last: now, Error: err.Error()}
+	if earlier, again := r.FailureOf(s.Key, now); again {
+		failure.Since = earlier.Since
+	}
+	others := Without(r.Failing, func(f FailingStep) bool { return f.Key == s.Key || now.Sub(f.Last).Abs() >= forgetFailureAfter })
+	r.Failing = append(slices.Clip(others), failure)
+	return failure
+}
+
+// NotePeerCheck takes in etcd's answer to a CheckPeers step.
+func (r *Record) NotePeerCheck(s *Step, refused bool, now time.Time) {
+	i := slices.IndexFunc(r.Members, func(b Binding) bool { return b.Member == s.Member })
+	if i < 0 {
+		return
+	}
+	outage := &r.Members[i].Outage
+	if outage.Checked = now; !refused {
+		outage.RefusedSince = time.Time{}
+	} else if outage.RefusedSince.IsZero() {
+		outage.RefusedSince = now
 	}
 }
 

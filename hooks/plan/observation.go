@@ -27,15 +27,15 @@ type Observation struct {
 	Record Record
 	Cloud  Cloud
 	Etcd   Survey
-	// Unreadable is set when AWS or the record could not be read. etcd is not asked then.
+	// Unreadable is set when AWS or the record could not be read. etcd is then asked only at its published endpoints.
 	Unreadable error
 
 	// The rest is what this run remembers. A new run starts without it.
 
 	// Earlier is how far the cluster had come at the run's previous look.
 	Earlier Commit
-	// Backoffs holds the steps that have just failed, so that others get their turn.
-	Backoffs map[Key]Backoff
+	// RetryAt holds the steps that have just failed, or whose effect AWS is yet to show. Others get their turn meanwhile.
+	RetryAt map[Key]time.Time
 	// TimeForUpkeep is set while the run has long enough left for a scheduled snapshot.
 	TimeForUpkeep bool
 }
@@ -45,12 +45,6 @@ type Commit struct {
 	Cluster ID
 	Index   uint64
 	At      time.Time
-}
-
-// Backoff is why a step is not tried again yet. Err is nil if it worked and AWS is yet to show that.
-type Backoff struct {
-	Err   error
-	Until time.Time
 }
 
 // Policy is the part of the settings that decisions depend on.

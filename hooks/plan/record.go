@@ -55,8 +55,8 @@ type Record struct {
 	Damaged       []Damage    `json:"damaged,omitempty"`
 
 	History []Entry `json:"history,omitempty"`
-	// Failed is the last step that failed, so that `usher status` can say why it is not done.
-	Failed Entry `json:"failed,omitzero"`
+	// Failing holds the steps that failed when they were last tried.
+	Failing []FailingStep `json:"failing,omitempty"`
 }
 
 // Lease gives one run the right to change things.
@@ -77,7 +77,22 @@ type Binding struct {
 	Member   ID     `json:"member"`
 	Instance string `json:"instance,omitempty"`
 	// Learner is as the last confirmed list had it, for the time when no list can be read.
-	Learner bool `json:"learner,omitempty"`
+	Learner bool   `json:"learner,omitempty"`
+	Outage  Outage `json:"outage,omitzero"`
+}
+
+// Outage is a voter's failures to serve while a quorum did. It is empty for one that has served steadily.
+type Outage struct {
+	// Since is when the present failure began. It is zero while the voter serves.
+	Since time.Time `json:"since,omitzero"`
+	// Seen is the last look that found it failing, to within a few seconds, or else when it served again.
+	Seen time.Time `json:"seen,omitzero"`
+	// Earlier is the length of the failures before this one, less what serving has since made up for. Count counts them.
+	Earlier time.Duration `json:"earlier,omitempty"`
+	Count   int           `json:"count,omitempty"`
+	// Checked is when a CheckPeers step was last answered, and RefusedSince since when the answer has been no.
+	Checked      time.Time `json:"checked,omitzero"`
+	RefusedSince time.Time `json:"refusedSince,omitzero"`
 }
 
 // InstanceHistory is what one look cannot show of an instance.
@@ -148,6 +163,14 @@ type Attempt struct {
 type Entry struct {
 	Attempt
 	Reason string `json:"reason"`
+}
+
+// FailingStep is a step that has failed at each try between two times.
+type FailingStep struct {
+	Key
+	Since time.Time `json:"since"`
+	Last  time.Time `json:"last"`
+	Error string    `json:"error"`
 }
 
 // Clone returns a copy that can be changed freely.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 
 	"etcd-usher/hooks/plan/why"
 	"etcd-usher/internal/ticket"
@@ -18,7 +19,8 @@ const (
 	Promote       Kind = "promote"
 	HandOver      Kind = "hand-over"
 	Remove        Kind = "remove"
-	Reset         Kind = "reset" // have a node stop etcd and set its data aside
+	CheckPeers    Kind = "check-peers" // learn from etcd whether it is connected to a silent voter
+	Reset         Kind = "reset"       // have a node stop etcd and set its data aside
 	Publish       Kind = "publish"
 	Continue      Kind = "continue" // complete a hook
 	Abandon       Kind = "abandon"
@@ -59,7 +61,7 @@ func (k Kind) ChangesMembers() bool { return k == Admit || k == Promote || k == 
 // ActsOnMachine reports whether the step must name an instance or a member.
 func (k Kind) ActsOnMachine() bool {
 	switch k {
-	case Found, Pin, Admit, Invite, Promote, HandOver, Remove, Reset, Continue, Abandon, MarkUnhealthy, SaveSnapshot, Rehearse, Restore:
+	case Found, Pin, Admit, Invite, Promote, HandOver, Remove, CheckPeers, Reset, Continue, Abandon, MarkUnhealthy, SaveSnapshot, Rehearse, Restore:
 		return true
 	}
 	return false
@@ -80,10 +82,12 @@ func (k Kind) OnlyRecords() bool {
 
 // How a step can fail. After any other error it may or may not have taken effect.
 var (
-	ErrRefused    = errors.New("refused")
-	ErrNoOpenHook = errors.New("our hook is not open")
-	ErrDamaged    = errors.New("the database is damaged")
-	ErrBehind     = errors.New("the copy lacks the revision expected")
+	ErrRefused = errors.New("refused")
+	// ErrDisconnected is the refusal with which etcd says that too few of its voters are connected.
+	ErrDisconnected = fmt.Errorf("%w", ErrRefused)
+	ErrNoOpenHook   = errors.New("our hook is not open")
+	ErrDamaged      = errors.New("the database is damaged")
+	ErrBehind       = errors.New("the copy lacks the revision expected")
 )
 
 // Key tells one step from another.
@@ -103,7 +107,7 @@ type Step struct {
 
 	Target    Instance      `json:"-"`
 	Via       string        `json:"-"` // the endpoint to ask
-	PeerURL   string        `json:"-"` // Admit
+	PeerURL   string        `json:"-"` // Admit, CheckPeers
 	Ticket    ticket.Ticket `json:"-"` // for a node
 	Endpoints string        `json:"-"` // Publish, Adopt
 	// Unlists is the voter that a Publish leaves out because it is to be removed next.
@@ -121,7 +125,7 @@ type Step struct {
 	ToStop     []string      `json:"-"` // OrderRestore: the instances that may run the old generation
 }
 
-// Upkeep steps come every few minutes. They would crowd all else out of the history.
+// Upkeep steps can wait, and do not make the cluster count as busy.
 func (s *Step) Upkeep() bool { return s.Kind == Prune || s.Purpose == OnSchedule }
 
 // Purpose is what a snapshot is saved for.

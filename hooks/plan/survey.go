@@ -20,6 +20,8 @@ type Question struct {
 
 // Survey is what etcd and the nodes say.
 type Survey struct {
+	// Asked is unset if there was no way to ask: no address, or no credentials.
+	Asked bool
 	// Members is the list of the cluster named by Cluster.
 	Cluster ID
 	Members []Member
@@ -77,6 +79,7 @@ type FailureKind int
 const (
 	NoFailure FailureKind = iota
 	NoAnswer
+	Hangs              // it accepted the connection and spoke gRPC, but the call did not end
 	CertificateRefused // by either end
 	LoginRefused
 )

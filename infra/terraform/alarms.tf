@@ -3,6 +3,8 @@ locals {
   flags = {
     QuorumLost          = { minutes = 2, says = "Too few voters answer for etcd to accept writes." }
     NoSpareVoter        = { minutes = 10, says = "One more failure would lose quorum." }
+    MemberUnwell        = { minutes = 5, says = "A voter does not serve, though a quorum does." }
+    StepFailing         = { minutes = 5, says = "A step fails at each try." }
     JoinStuck           = { minutes = 1, says = "A join has waited too long, or three in a row failed." }
     HookNearLimit       = { minutes = 1, says = "A lifecycle hook is close to its time limit." }
     LastVoterHeld       = { minutes = 2, says = "The group wants to terminate the last voter." }

@@ -107,9 +107,9 @@ func (s *session) run(ctx context.Context, wake hooks.Wake) error {
 	life := time.Until(deadline)
 	if wake.Scheduled {
 		s.FirstLook = func(d *decide.Decision) {
-			alarms := d.Explain().Alarms
-			writeMetrics(s.Policy.Cluster, measure(d.Facts, alarms))
-			for _, a := range alarms {
+			account := d.Explain()
+			writeMetrics(s.Policy.Cluster, measure(d.Facts, &account))
+			for _, a := range account.Alarms {
 				s.Log.Warn("alarm", "alarm", a.Kind, "reason", a.Message)
 			}
 		}

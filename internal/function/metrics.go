@@ -20,17 +20,22 @@ type metricSet struct {
 	Metrics    []metricName
 }
 
-func measure(f *assess.Facts, alarms []explain.Alarm) map[string]int64 {
-	values := map[string]int64{
-		"Runs": 1, "Voters": int64(f.Voters()), "HealthyVoters": int64(f.ServingVoters()),
-		"OpenHooks": int64(f.Count((*assess.Machine).HookOpen)),
-	}
+// measure leaves out what could not be looked at. A zero would send an OK for an alarm that may still be true.
+func measure(f *assess.Facts, account *explain.Account) map[string]int64 {
+	values := map[string]int64{"Runs": 1}
 	for _, kind := range plan.AlarmKinds {
-		values[string(kind)] = 0
+		if !slices.Contains(account.Unknown, kind) {
+			values[string(kind)] = 0
+		}
 	}
-	for _, a := range alarms {
+	for _, a := range account.Alarms {
 		values[string(a.Kind)] = 1
 	}
+	if f.Stage() == assess.Unreadable {
+		return values
+	}
+	values["Voters"], values["HealthyVoters"] = int64(f.Voters()), int64(f.ServingVoters())
+	values["OpenHooks"] = int64(f.Count((*assess.Machine).HookOpen))
 	for m := range f.Machines {
 		left := int64(-f.Since(m.HookEnds()).Seconds())
 		if least, ok := values["HookSecondsLeft"]; !m.HookEnds().IsZero() && (!ok || left < least) {

@@ -31,11 +31,13 @@ var ErrConflict = errors.New("the record was changed by another run")
 type stored struct {
 	Format int `json:"format"`
 	plan.Record
+	// Failed is only read. Format 1 kept just the last step that failed.
+	Failed plan.Entry `json:"failed,omitzero"`
 }
 
 // Encode returns the stored form of a record.
 func Encode(rec plan.Record) ([]byte, error) {
-	return json.MarshalIndent(stored{format, rec}, "", " ")
+	return json.MarshalIndent(stored{Format: format, Record: rec}, "", " ")
 }
 
 // Decode reads the stored form. It refuses a newer format, which a write would damage.
@@ -55,12 +57,15 @@ func Decode(data []byte) (plan.Record, error) {
 		return plan.Record{}, fmt.Errorf("it is damaged (%w); delete it and run `usher adopt`", err)
 	}
 	if s.Format == 1 {
-		migrateFrom1(&s.Record)
+		migrateFrom1(&s.Record, s.Failed)
 	}
 	return s.Record, nil
 }
 
-func migrateFrom1(rec *plan.Record) {
+func migrateFrom1(rec *plan.Record, failed plan.Entry) {
+	if failed.Kind != "" {
+		rec.Failing = []plan.FailingStep{{Key: failed.Key, Since: failed.At, Last: failed.At, Error: failed.Reason}}
+	}
 	if rec.Cluster != 0 { // it did not number the generations, but it listed the earlier ones
 		rec.Generation = len(rec.Retired) + 1
 	}

@@ -19,7 +19,17 @@ func TestAStoredRecordOpensWhole(t *testing.T) {
 	}
 	// The generation is numbered now, and the bump is worked out by the node that restores.
 	migrated := strings.NewReplacer(`"format": 1`, `"format": 2`, ` "retired"`, " \"generation\": 2,\n \"retired\"", "  \"bump\": 1000000000,\n", "")
-	if again, err := Encode(rec); err != nil || string(again) != migrated.Replace(strings.TrimSpace(string(format1))) {
+	want, _, _ := strings.Cut(migrated.Replace(string(format1)), ` "failed":`)
+	want += ` "failing": [
+  {
+   "kind": "publish",
+   "since": "2027-01-02T09:59:59Z",
+   "last": "2027-01-02T09:59:59Z",
+   "error": "throttled"
+  }
+ ]
+}`
+	if again, err := Encode(rec); err != nil || string(again) != want {
 		t.Errorf("it was written back as %s, %v", again, err)
 	}
 }

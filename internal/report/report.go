@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
 	"etcd-usher/hooks/plan/explain"
 )
 
@@ -96,20 +97,23 @@ type Progress struct {
 
 // Row is one instance, one member, or both.
 type Row struct {
-	Instance  string  `json:"instance,omitempty"`
-	Zone      string  `json:"zone,omitempty"`
-	Address   string  `json:"address,omitempty"`
-	Lifecycle string  `json:"lifecycle,omitempty"`
-	Member    plan.ID `json:"member,omitzero"`
-	Name      string  `json:"name,omitempty"`
-	Endpoint  string  `json:"endpoint,omitempty"`
-	Role      string  `json:"role,omitempty"` // leader, voter or learner
-	Healthy   bool    `json:"healthy"`
-	Version   string  `json:"version,omitempty"`
-	Lag       *uint64 `json:"lag,omitempty"` // entries; absent when it does not answer
-	Size      int64   `json:"size,omitempty"`
-	Damaged   bool    `json:"damaged,omitempty"`
-	Waiting   string  `json:"waiting,omitempty"`
+	Instance  string        `json:"instance,omitempty"`
+	Zone      string        `json:"zone,omitempty"`
+	Address   string        `json:"address,omitempty"`
+	Lifecycle string        `json:"lifecycle,omitempty"`
+	Member    plan.ID       `json:"member,omitzero"`
+	Name      string        `json:"name,omitempty"`
+	Endpoint  string        `json:"endpoint,omitempty"`
+	Role      string        `json:"role,omitempty"` // leader, voter or learner
+	Healthy   bool          `json:"healthy"`
+	Version   string        `json:"version,omitempty"`
+	Lag       *uint64       `json:"lag,omitempty"` // entries; absent when it does not answer
+	Size      int64         `json:"size,omitempty"`
+	Health    assess.Health `json:"health,omitempty"`
+	Gone      bool          `json:"gone,omitempty"` // its member's instance or disk no longer exists
+	Revision  int64         `json:"revision,omitempty"`
+	Damaged   bool          `json:"damaged,omitempty"`
+	Waiting   string        `json:"waiting,omitempty"`
 	// Reason names the kind of wait, such as "catching-up", for a script that should not read the words.
 	Reason    string    `json:"reason,omitempty"`
 	Deadline  time.Time `json:"deadline,omitzero"`

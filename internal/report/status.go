@@ -2,7 +2,7 @@ package report
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
 
 	"etcd-usher/hooks/plan"
 	"etcd-usher/hooks/plan/assess"
@@ -41,20 +41,13 @@ func NewStatus(o *plan.Observation, d *decide.Decision) Status {
 		st.Instances = append(st.Instances, row)
 	}
 	if d.Step != nil {
-		st.setNext(d.Step, stored.Failed)
+		st.Next = *d.Step
+		if failure, failing := f.Failure(d.Step.Key); failing {
+			st.Notes = append(st.Notes, fmt.Sprintf("the last try failed: %s: %s", failure.Kind, failure.Error))
+		}
 	}
 	st.Condition = condition(&st, d)
 	return st
-}
-
-func (st *Status) setNext(step *plan.Step, failed plan.Entry) {
-	if st.Next = *step; failed.Key != step.Key {
-		return
-	}
-	st.Notes = append(st.Notes, "the last try failed: "+failed.Reason)
-	if i := slices.IndexFunc(st.Instances, func(r Row) bool { return r.Instance == failed.Instance }); i >= 0 && failed.Instance != "" {
-		st.Instances[i].Waiting = failed.Reason
-	}
 }
 
 func condition(st *Status, d *decide.Decision) Condition {
@@ -81,7 +74,7 @@ func newRow(f *assess.Facts, explained explain.Row) Row {
 	row := Row{
 		Instance: in.ID, Zone: in.Zone, Lifecycle: in.Lifecycle, HookLimit: m.HookEnds(),
 		Member: member.ID, Name: member.Name, Endpoint: member.Endpoint, Role: explain.Role(m),
-		Healthy: m.Serves(), Damaged: f.DamageOf(m.MemberID()) != nil, Version: cmp.Or(m.Status().Version, m.Node().Version),
+		Healthy: m.Serves(), Health: m.Health(), Gone: m.IsRecordedMember() && m.GoneForGood(), Revision: m.Revision(), Damaged: f.DamageOf(m.MemberID()) != nil, Version: cmp.Or(m.Status().Version, m.Node().Version),
 		Waiting: explained.Waiting, Reason: explain.Code(explained.Reason), Deadline: explained.Deadline,
 	}
 	if m.HasAddress() {

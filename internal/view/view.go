@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/assess"
 	"etcd-usher/internal/report"
 )
 
@@ -162,8 +163,15 @@ func entry(e plan.Entry) string {
 func who(r *report.Row) string { return cmp.Or(r.Instance, "member "+Member(r.Member)) }
 
 func role(r *report.Row) string {
-	if r.Role == "voter" && !r.Healthy {
-		return "voter, down"
+	switch {
+	case r.Role == "" || r.Role == "learner" || r.Health == assess.Serving:
+		return r.Role
+	case r.Gone:
+		return r.Role + ", gone"
+	case r.Health == assess.Answering || r.Health == "" && r.Revision > 0:
+		return r.Role + ", up"
+	case r.Health == assess.Flapping || r.Health == assess.CutOff || r.Health == assess.Stuck || r.Health == assess.Unseen:
+		return r.Role + ", " + string(r.Health)
 	}
-	return r.Role
+	return r.Role + ", down"
 }

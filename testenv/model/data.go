@@ -76,14 +76,14 @@ func (w *world) runClients() {
 }
 
 func (w *world) takesClients(m *member) bool {
-	return m.up && !m.learner && m.host.serving && (m.host.state == inService || strings.Contains(w.endpoints, m.host.endpoint))
+	return m.up && !m.stuck && !m.learner && m.host.serving && (m.host.state == inService || strings.Contains(w.endpoints, m.host.endpoint))
 }
 
 // replicate brings each member that is part of a quorum up to date. A slow follower stays a few writes behind.
 func (w *world) replicate() {
 	for _, m := range w.machines {
 		c := m.cluster
-		if m.member == nil || !m.member.up || c.leader == nil || !m.serving || w.now.Before(m.syncedAt) {
+		if m.member == nil || !m.member.up || m.member.stuck || c.leader == nil || !m.serving || w.now.Before(m.syncedAt) {
 			continue
 		}
 		revision := c.revision

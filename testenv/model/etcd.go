@@ -16,7 +16,7 @@ const healthInterval = 5 * time.Second
 
 var (
 	errTimeout   = errors.New("request timed out")
-	errUnhealthy = fmt.Errorf("%w: unhealthy cluster", plan.ErrRefused)
+	errUnhealthy = fmt.Errorf("%w: unhealthy cluster", plan.ErrDisconnected)
 	errLearners  = fmt.Errorf("%w: too many learner members", plan.ErrRefused)
 	errExists    = fmt.Errorf("%w: Peer URLs already exists", plan.ErrRefused)
 	errNotReady  = fmt.Errorf("%w: can only promote a learner member which is in sync", plan.ErrRefused)
@@ -47,12 +47,18 @@ type member struct {
 	up       bool
 	since    time.Time // when it last went up or down
 	frozen   bool      // down, but its connections are still open
-	host     *machine  // nil for a member outside the groups
+	stuck    bool
+	host     *machine // nil for a member outside the groups
 
-	healthyAt time.Time // when it was last part of a quorum
-	leadsFrom time.Time
-	rotted    bool
-	served    bool // it has answered the function with a linearizable read
+	healthyAt  time.Time // when it was last part of a quorum
+	stuckAt    time.Time // when it was last stuck
+	failsFrom  time.Time // since when it has served no read beside a quorum, or zero
+	lookedWell bool
+	outages    []time.Time // when its latest failures began
+	workedAt   time.Time   // when it could last have served a read
+	leadsFrom  time.Time
+	rotted     bool
+	served     bool // it has answered the function with a linearizable read
 }
 
 func (m *member) set(up, frozen bool, now time.Time) {
@@ -163,6 +169,9 @@ func (c *cluster) elect(now time.Time, pick func(n int) int) {
 	for _, m := range c.members {
 		if m.up {
 			m.matched, m.healthyAt = true, now
+		}
+		if m.up && !m.stuck {
+			m.workedAt = now
 		}
 	}
 }

@@ -103,6 +103,7 @@ func randomStep(f *assess.Facts, rng *rand.Rand) *plan.Step {
 	add(m.IsMember(), func() *plan.Step { return propose.Promote(f, m) })
 	add(m.IsMember(), func() *plan.Step { return propose.Remove(f, m, whim) })
 	add(m.IsMember() && other.IsMember(), func() *plan.Step { return propose.HandOver(m, other) })
+	add(m.IsMember(), func() *plan.Step { return propose.CheckPeers(f, m) })
 	add(m.HasNode(), func() *plan.Step { return propose.Invite(f, m) })
 	add(m.HasNode(), func() *plan.Step { return propose.Found(f, m) })
 	add(m.HasNode(), func() *plan.Step { return propose.Restore(f, m) })

@@ -2,6 +2,7 @@ package model
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,6 +44,10 @@ type machine struct {
 	frozenUntil time.Time
 	cutUntil    time.Time // cut off from everyone
 	hiddenUntil time.Time // cut off from the function alone
+	splitUntil  time.Time // cut off from its peers, while the function reaches it
+	stuckUntil  time.Time // it takes part in raft, and applies nothing
+	hangs       bool      // while stuck, it does not even give its status
+	flapUntil   time.Time // it is down three quarters of the time
 	unseenUntil time.Time // EC2 will not describe it
 	troubledAt  time.Time // when the function last could not reach it
 
@@ -97,6 +102,7 @@ func (m *machine) dropData(now time.Time) {
 		m.member.set(false, false, now)
 	}
 	m.cluster, m.member, m.serving, m.data, m.ticket, m.wipedAt = nil, nil, false, data{}, ticket.Ticket{}, now
+	m.stuckUntil = time.Time{} // that was the fault of the process
 	m.become(ticket.Waiting)
 }
 
@@ -119,10 +125,16 @@ func (m *machine) hello() *ticket.Hello {
 	return h
 }
 
+// flapUp is how long a flapping machine stays up. It is no divisor of the schedule, which would then always find the same.
+const flapUp = 4700 * time.Millisecond
+
 // runNode lets a ticket take effect, and tells the member how its machine is.
 func (w *world) runNode(m *machine) {
 	now := w.now
-	if !m.reachable(now) || !m.serving {
+	if now.Before(m.flapUntil) && now.Sub(m.downUntil) > flapUp {
+		m.restart(now.Add(3 * flapUp))
+	}
+	if !m.reachable(now) || !m.serving || m.halfAlive(now) {
 		m.troubledAt = now
 	}
 	if m.ticket.Kind != "" && m.on(now) && !now.Before(m.startAt) {
@@ -139,7 +151,9 @@ func (w *world) runNode(m *machine) {
 	}
 	running := m.on(now) && m.cluster.member(m.member.id) != nil
 	silent := now.Before(m.frozenUntil) || now.Before(m.cutUntil)
+	silent = silent || now.Before(m.splitUntil)
 	m.member.set(running && !silent, running && silent, now)
+	m.member.stuck = now.Before(m.stuckUntil)
 	if m.serving = m.serving && running; m.member.up && m.cluster.leader != nil {
 		m.serving, m.member.name = true, m.id
 	}
@@ -176,4 +190,12 @@ func listMatches(list string, c *cluster) bool {
 		}
 	}
 	return strings.Count(list, "=") == len(c.members)
+}
+
+func (m *machine) halfAlive(now time.Time) bool {
+	return now.Before(m.splitUntil) || now.Before(m.stuckUntil) || now.Before(m.flapUntil)
+}
+
+func (m *machine) hasLastingFault() bool {
+	return m.power == plan.Running && slices.Contains([]time.Time{m.frozenUntil, m.splitUntil, m.stuckUntil, m.flapUntil}, forGood)
 }

@@ -22,16 +22,20 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 	if a.Node = m.hello(); !m.serving {
 		return a
 	}
+	if m.member.stuck && m.hangs {
+		a.Failure.Kind = plan.Hangs
+		return a
+	}
 	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.data.revision, Committed: commit, Applied: commit, AuthRevision: 1}
-	a.Etcd.Applied -= uint64(min(m.cluster.revision-m.data.revision, 1000)) * uint64(min(1, w.now.Sub(m.member.healthyAt)))
+	a.Etcd.Applied -= uint64(min(m.cluster.revision-m.data.revision, 1000)) * uint64(min(1, w.now.Sub(m.member.workedAt)))
 	if m.cluster.alarmed(w.now) {
 		a.Etcd.Alarms = []plan.MemberAlarm{{Member: m.cluster.corrupt.id, Kind: plan.Corrupt}}
 	}
 	if behind := m.syncedAt.Sub(w.now); behind > 0 {
 		a.Etcd.Applied -= uint64(behind/time.Millisecond) + 1
 	}
-	if leader := m.cluster.leader; leader != nil {
-		a.Etcd.Leader, a.Etcd.Linearizable = leader.id, !m.member.learner
+	if leader := m.cluster.leader; leader != nil && m.member.up {
+		a.Etcd.Leader, a.Etcd.Linearizable = leader.id, !m.member.learner && !m.member.stuck
 		m.member.served = m.member.served || a.Etcd.Linearizable
 	}
 	return a
@@ -51,7 +55,7 @@ func (w *world) atAddr(addr netip.Addr) *machine {
 
 func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 	id, instances, seeds := q.Cluster, q.Instances, q.Seeds
-	s := plan.Survey{Answers: make(map[string]plan.Answer, len(instances))}
+	s := plan.Survey{Asked: true, Answers: make(map[string]plan.Answer, len(instances))}
 	answers := make(map[*machine]plan.Answer, 8)
 	var c *cluster
 	ask := func(m *machine) plan.Answer {
@@ -84,7 +88,10 @@ func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 		for i, m := range c.members {
 			s.Members[i] = plan.Member{
 				ID: m.id, Name: m.name, Learner: m.learner, PeerURLs: m.peerURLs, Addrs: m.host.addrs,
-				Endpoint: m.host.endpoint, Answer: ask(p.atAddr(m.addr)), Traffic: m.traffic(p.now),
+				Endpoint: m.host.endpoint, Answer: ask(p.atAddr(m.addr)),
+			}
+			if !p.noMetrics {
+				s.Members[i].Traffic = m.traffic(p.now)
 			}
 		}
 	}
@@ -132,6 +139,9 @@ func (p *ports) Apply(_ context.Context, step plan.Step) ([]plan.Member, error) 
 			return errTimeout
 		}
 		c := via.cluster
+		if step.Kind == plan.CheckPeers {
+			return p.checkPeers(c, via.member)
+		}
 		p.checkRequest(c, step)
 		if err := p.may(c, via.member, step); err != nil {
 			return err
@@ -150,6 +160,17 @@ func (p *ports) Apply(_ context.Context, step plan.Step) ([]plan.Member, error) 
 	})
 }
 
+// checkPeers is an addition with the asked member's own address.
+func (p *ports) checkPeers(c *cluster, via *member) error {
+	err := c.mayAdd(via, via.addr, p.now)
+	p.say("check the peers: %v", err)
+	p.pause(10 * time.Millisecond)
+	if errors.Is(err, errExists) {
+		return nil
+	}
+	return err
+}
+
 func (w *world) may(c *cluster, via *member, step plan.Step) error {
 	m := c.member(step.Member)
 	switch step.Kind {
@@ -160,7 +181,7 @@ func (w *world) may(c *cluster, via *member, step plan.Step) error {
 	case plan.Remove:
 		return c.mayRemove(via, m, w.now)
 	}
-	if c.leader != via || m == nil || !m.up {
+	if c.leader != via || m == nil || !m.up || w.refusesHandOver && via.stuck {
 		return errTimeout
 	}
 	return nil

@@ -95,7 +95,7 @@ func (w *world) attend() bool {
 	for _, m := range w.machines {
 		w.attendTo(m)
 		data = data || m.cluster == c && m.data.revision > 0 && !m.member.rotted && c.member(m.member.id) != nil && m.power == plan.Running && m.state != "" && m.state != going
-		faults = faults || m.power == plan.Running && !m.reachable(w.now.Add(-moment)) && m.member != nil
+		faults = faults || m.power == plan.Running && (!m.reachable(w.now.Add(-moment)) || m.halfAlive(w.now.Add(-moment))) && m.member != nil
 	}
 	switch {
 	case w.failure != nil:
@@ -128,6 +128,12 @@ func (w *world) attendTo(m *machine) {
 	}
 	if m.image == silentImage && strings.Contains(w.lastRefusal, "--assume-stopped") && strings.Contains(w.lastRefusal, m.id) {
 		w.powerOff(m, plan.Stopped)
+	}
+	// What the function cannot cure by itself, it must have asked for.
+	needsAPerson := !w.current().quorum() || w.alarmed(plan.QuorumLost, "") || w.alarmed(plan.Blocked, "") || w.alarmed(plan.StepFailing, "") || w.pinned == nil
+	if needsAPerson && m.hasLastingFault() {
+		w.say("> mend %s", m.id)
+		m.frozenUntil, m.splitUntil, m.stuckUntil, m.flapUntil, m.troubledAt = w.now, w.now, w.now, w.now, w.now
 	}
 	if m.detached || m.power == plan.Stopped && strings.Contains(w.lastRefusal, "no instance is ready") {
 		w.powerOff(m, plan.Gone)

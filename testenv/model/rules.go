@@ -32,6 +32,7 @@ type judge struct {
 	promises     map[uint64]promise // by the cluster that each would start
 	bucketRotted bool
 	endedAt      map[*cluster]time.Time
+	blockedAt    time.Time
 	pausedAt     time.Time
 	emptied      bool // the capacity has been 0
 	marked       *machine
@@ -109,7 +110,7 @@ func (w *world) checkRemoval(c *cluster, m *member) {
 	if c.leader == m && !w.within(moment, m.leadsFrom) {
 		w.broke("rule 5: the leader %s is removed with no handover", host.id)
 	}
-	alive := m.up && !w.within(moment, m.since)
+	alive := m.up && !w.within(moment, m.since) && !w.within(moment, m.stuckAt) && !w.flaps(host)
 	if host.state != leaving && (host.state == inService || host.detached || host.state == launching || host.state == standby || !w.within(window, host.stateAt)) {
 		dead := host.power != plan.Running || host.unhealthy || host.member != m || w.within(window, host.downUntil) && host.noticeAt.After(epoch)
 		if alive || !dead {
@@ -167,7 +168,7 @@ func (w *world) checkTimeout(m *machine) {
 
 func (w *world) checkMarking(m *machine) {
 	w.checkNotPaused(plan.MarkUnhealthy)
-	if m.member != nil && m.cluster == w.pinned && !m.member.learner && m.member.up && !w.within(window, m.member.since) {
+	if m.member != nil && m.cluster == w.pinned && !m.member.learner && m.member.up && !w.within(window, m.member.since) && !w.mayLookDown(m) {
 		w.broke("rule 6: %s is marked unhealthy, though its peers reach it", m.id)
 	}
 	if o := w.marked; o != nil && o.state == inService && !o.serving && m.state == inService && !w.now.Before(w.staleUntil.Add(window)) {
@@ -229,6 +230,7 @@ func (w *world) checkPublication(endpoints string) {
 func (w *world) checkWaits(d *decide.Decision) {
 	account := d.Explain()
 	w.alarms = account.Alarms
+	w.checkAlarms(account.Alarms, d.Facts.Now())
 	for _, row := range account.Rows {
 		if m := row.Machine; m.HookOpen() && row.Waiting == "" {
 			w.broke("rule 9: %s waits in %s with no reason given", m.ID(), m.Instance().Lifecycle)
@@ -245,7 +247,7 @@ func (w *world) unsettled() string {
 		case m.state == "":
 		case m.state != inService || m.unhealthy || m.outdated:
 			return "an instance is not in service"
-		case m.cluster != c || !m.serving || m.member.learner || !strings.Contains(w.endpoints, m.endpoint):
+		case m.cluster != c || !m.serving || m.member.learner || m.halfAlive(w.now) || m.hasLastingFault() || !strings.Contains(w.endpoints, m.endpoint):
 			return "an instance is not a published voter"
 		default:
 			serving++

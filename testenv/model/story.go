@@ -24,6 +24,16 @@ func (w *world) aWhileFromNow(n int) time.Time {
 	return w.now.Add(time.Duration(1+n*n*3) * time.Second)
 }
 
+// forGood is the end of a fault that only the machine's replacement cures.
+var forGood = epoch.AddDate(1, 0, 0)
+
+func (w *world) maybeForGood(n int) time.Time {
+	if n%2 == 0 {
+		return forGood
+	}
+	return w.aWhileFromNow(n)
+}
+
 var happenings = []happening{
 	{"scale", func(w *world, _ *machine, n int) { w.setDesired(n) }},
 	{"refresh", func(w *world, _ *machine, _ int) {
@@ -56,6 +66,10 @@ var happenings = []happening{
 	{"freeze", func(w *world, m *machine, n int) { m.frozenUntil = w.aWhileFromNow(n) }},
 	{"cut off", func(w *world, m *machine, n int) { m.cutUntil = w.aWhileFromNow(n + 1) }},
 	{"hide from the function", func(w *world, m *machine, n int) { m.hiddenUntil = w.aWhileFromNow(n + 1) }},
+	{"cut from its peers", func(w *world, m *machine, n int) { m.splitUntil = w.maybeForGood(n) }},
+	{"its apply sticks", func(w *world, m *machine, n int) { m.stuckUntil, m.hangs = w.maybeForGood(n), w.rng.IntN(2) == 0 }},
+	{"flap", func(w *world, m *machine, n int) { m.flapUntil = w.maybeForGood(n) }},
+	{"hang", func(w *world, m *machine, n int) { m.frozenUntil = w.maybeForGood(n) }},
 	{"hide from EC2", func(w *world, m *machine, n int) { m.unseenUntil = w.aWhileFromNow(n) }},
 	{"calls go wrong", func(w *world, _ *machine, n int) {
 		w.chaosUntil = w.aWhileFromNow(n + 1)
@@ -159,8 +173,8 @@ func play(planner decide.Planner, seed uint64, story []event, trace func(string)
 	w := newWorld(seed, planner)
 	defer w.close()
 	w.trace = trace
-	w.say("desired %d, launch first %t, all at once %t, waits for hook %t, retains %t, reuses addresses %t, limit %s, strict add %t",
-		w.desired, w.launchFirst, w.allAtOnce, w.waitsForHook, w.retains, w.reuses, w.hook.Limit, w.strictAdd)
+	w.say("desired %d, launch first %t, all at once %t, waits for hook %t, retains %t, reuses addresses %t, limit %s, strict add %t, no metrics %t",
+		w.desired, w.launchFirst, w.allAtOnce, w.waitsForHook, w.retains, w.reuses, w.hook.Limit, w.strictAdd, w.noMetrics)
 	settled := func() bool { return w.unsettled() == "" }
 	if seed%5 != 0 { // the others strike while the cluster is founded
 		w.runUntil(w.now.Add(10*time.Minute), settled)

@@ -37,13 +37,15 @@ type world struct {
 	now     time.Time
 	rng     *rand.Rand
 
-	machines      []*machine
-	clusters      []*cluster // every generation, and founders that came to nothing
-	strictAdd     bool
-	maxLearners   int
-	boot, catchUp time.Duration
-	late          []lateChange
-	copies        []*copyTask
+	machines        []*machine
+	clusters        []*cluster // every generation, and founders that came to nothing
+	strictAdd       bool
+	noMetrics       bool // the client port serves none
+	refusesHandOver bool // a stuck leader cannot hand over either
+	maxLearners     int
+	boot, catchUp   time.Duration
+	late            []lateChange
+	copies          []*copyTask
 
 	record    plan.Record
 	tag       int
@@ -103,6 +105,7 @@ func newWorld(seed uint64, planner decide.Planner) *world {
 	}
 	// A second learner slot leaves "one at a time" to us alone.
 	w.strictAdd, w.maxLearners = coin(), 1+rng.IntN(2)
+	w.noMetrics, w.refusesHandOver = rng.IntN(3) == 0, rng.IntN(4) == 0
 	w.boot, w.catchUp = w.upTo(15*time.Second), w.upTo(w.upTo(time.Minute))
 	return w
 }
@@ -212,6 +215,7 @@ func (w *world) settle() {
 	w.runClients()
 	w.replicate()
 	w.runGroup()
+	w.checkUnwell()
 	for _, m := range w.machines {
 		if m.hookOpen {
 			hooks--

@@ -41,6 +41,7 @@ func Assess(o *plan.Observation) *Facts {
 	f.noteStoppedOldMembers()
 	f.noteDamage()
 	f.findStage()
+	f.followOutages()
 	f.runClocks()
 	f.followDismantle()
 	f.followRestore()
@@ -96,6 +97,14 @@ func (f *Facts) SpareVoters() int { return max(0, f.serving-plan.Majority(f.vote
 // HasQuorum reports whether a majority of the pinned cluster's voters serves, as we can see for ourselves.
 func (f *Facts) HasQuorum() bool { return f.quorum }
 
+// QuorumIsLost reports whether a cluster that ought to serve was asked, and has no quorum. It also holds while paused or blind.
+func (f *Facts) QuorumIsLost() bool {
+	if f.stage == Unreadable {
+		return f.seen.Etcd.Asked && !f.seen.Etcd.Linearizable && f.rec.Dismantle.Begun.IsZero()
+	}
+	return f.rec.Cluster != 0 && !f.quorum && f.rec.Dismantle.Begun.IsZero()
+}
+
 // AnsweringCluster is the cluster, pinned or not, whose member list a quorum has just confirmed. It is zero if none has.
 func (f *Facts) AnsweringCluster() plan.ID {
 	if f.seen.Etcd.Linearizable {
@@ -119,10 +128,15 @@ func (f *Facts) InFlight() plan.Attempt { return f.rec.InFlight }
 // RunningTask is the long step under way.
 func (f *Facts) RunningTask() plan.Task { return f.rec.Running }
 
-// Backoff reports whether this run has just tried a step, and is not to try it again yet.
-func (f *Facts) Backoff(step plan.Key) (plan.Backoff, bool) {
-	b, ok := f.seen.Backoffs[step]
-	return b, ok
+// RetryAt reports whether this run has just tried a step, and when it may do so again.
+func (f *Facts) RetryAt(step plan.Key) (time.Time, bool) {
+	at, ok := f.seen.RetryAt[step]
+	return at, ok
+}
+
+// Failure returns what is on record against a step.
+func (f *Facts) Failure(step plan.Key) (plan.FailingStep, bool) {
+	return f.rec.FailureOf(step, f.Now())
 }
 
 // Machines yields the members, oldest first, and then the other instances.
@@ -183,7 +197,7 @@ func (f *Facts) Leader() *Machine { return f.First((*Machine).Leads) }
 // Subject returns the machine that a step acts on, or nil.
 func (f *Facts) Subject(step *plan.Step) *Machine {
 	if step.Kind == plan.HandOver { // its Member is the new leader
-		return f.First(func(m *Machine) bool { return m.leads && m.ID() == step.Instance })
+		return f.First(func(m *Machine) bool { return m.holdsLead && m.ID() == step.Instance })
 	}
 	if member := cmp.Or(step.Unlists, step.Member); member != 0 {
 		return f.OfMember(member)

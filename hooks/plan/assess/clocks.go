@@ -159,11 +159,13 @@ func (f *Facts) JoinDeadline(m *Machine) time.Time {
 // HealDeadline is when an instance in service that does not serve is to be replaced. It reports false for any other.
 func (f *Facts) HealDeadline(m *Machine) (time.Time, bool) {
 	leftToUs := m.phase == plan.InService && m.instance.Power == plan.Running && !m.instance.Unhealthy
-	failing := !m.Serves() && !m.IsLearner() && (!m.history.StalledSince.IsZero() || m.gaveUp != nil)
-	if !leftToUs || !failing || f.HealAfter(m) == 0 {
+	switch {
+	case !leftToUs || m.Serves() || m.IsLearner() || f.HealAfter(m) == 0:
 		return time.Time{}, false
+	case m.IsVoter():
+		return m.outage.Since.Add(f.HealAfter(m) - m.outage.Earlier), !m.outage.Since.IsZero()
 	}
-	return m.history.StalledSince.Add(f.HealAfter(m)), true
+	return m.history.StalledSince.Add(f.HealAfter(m)), !m.history.StalledSince.IsZero() || m.gaveUp != nil
 }
 
 // HealAfter is how long that takes. It is zero if healing is off.
@@ -184,13 +186,16 @@ func (f *Facts) Overdue(m *Machine) bool {
 func (f *Facts) ownDelay(m *Machine) why.Reason {
 	selfJoining := f.seen.Policy.SelfJoining
 	switch {
-	case m.IsVoter() && m.ReachedByNobody():
-		return why.ReachedByNobody{Problem: m.Problem()}
-	case m.IsVoter():
+	case m.IsVoter() && m.Launching() && !m.Serves() && m.health != Unseen:
+		if m.outageLasts || m.ReachedByNobody() {
+			return f.Ailment(m)
+		}
+		return why.ServedNoRead{Problem: m.Problem()}
+	case m.IsVoter(): // once it is in service, its outage times it
 		return nil
 	case m.IsLearner():
 		waitsForUs := m.caughtUp && !selfJoining
-		if waitsForUs || f.Corrupt() {
+		if waitsForUs || f.Corrupt() || f.StuckLeader() != nil {
 			return nil
 		}
 		return f.learnerDelay(m)

@@ -65,7 +65,7 @@ func (f *Facts) FreshestSurvivor() (best *Machine) {
 		if m.revision == 0 || m.damaged {
 			continue
 		}
-		if best == nil || m.revision > best.revision || m.revision == best.revision && m.leads {
+		if best == nil || m.revision > best.revision || m.revision == best.revision && m.Leads() {
 			best = m
 		}
 	}

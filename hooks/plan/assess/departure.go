@@ -5,26 +5,23 @@ import (
 	"etcd-usher/hooks/plan/why"
 )
 
-// VotersLeftWithout counts the other serving voters that a group or its hook still holds.
+// VotersLeftWithout counts the other steady voters that a group or its hook still holds.
 // One on standby, or past its terminate hook, is no replacement.
 func (f *Facts) VotersLeftWithout(leaving *Machine) int {
 	return f.Count(func(m *Machine) bool {
 		held := m.phase == plan.PendingWait || m.phase == plan.InService || m.Leaving()
-		return m != leaving && m.Serves() && held
+		return m != leaving && m.health == Serving && held
 	})
 }
 
 // CouldLead reports whether the machine is a caught-up follower with sound data, and is staying.
 func (m *Machine) CouldLead() bool {
 	staying := m.Wanted() || !m.HasInstance()
-	return m.Serves() && !m.leads && m.caughtUp && !m.damaged && staying
+	return m.health == Serving && !m.holdsLead && m.caughtUp && !m.damaged && staying
 }
 
-// IsSaidToLead reports whether a member that does not answer us is the leader, by the word of one that does.
-func (f *Facts) IsSaidToLead(m *Machine) bool {
-	witness := f.First((*Machine).Serves)
-	return m.status == nil && witness != nil && witness.status.Leader == m.MemberID()
-}
+// UnfitToLead reports whether a leader should hand over even if it is staying.
+func (m *Machine) UnfitToLead() bool { return m.damaged || m.health == Stuck && m.outageLasts }
 
 // MayStillBeMember says why an instance that no listed member is bound to could be one anyway, or is nil.
 func (f *Facts) MayStillBeMember(m *Machine) why.Reason {

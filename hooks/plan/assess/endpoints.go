@@ -7,16 +7,23 @@ import (
 	"etcd-usher/hooks/plan"
 )
 
-// EndpointsWithout lists the client URLs of the voters that have started, less one that is about to be removed.
+// EndpointsWithout lists the client URLs of the voters that clients can rely on, less one that is about to be removed.
 // A voter whose removal may already have taken effect is left out too.
 func (f *Facts) EndpointsWithout(unlisted plan.ID) string {
+	if list := f.endpoints(unlisted, (*Machine).Publishable); list != "" {
+		return list
+	}
+	return f.endpoints(unlisted, (*Machine).Serves) // even a flapping voter is better than none
+}
+
+func (f *Facts) endpoints(unlisted plan.ID, listed func(*Machine) bool) string {
 	var mayBeRemoved plan.ID
 	if f.rec.InFlight.Kind == plan.Remove {
 		mayBeRemoved = f.rec.InFlight.Member
 	}
 	urls := make([]string, 0, f.voters)
 	for _, m := range f.machines {
-		if m.IsVoter() && m.HasStarted() && m.member.ID != unlisted && m.member.ID != mayBeRemoved {
+		if listed(m) && m.member.ID != unlisted && m.member.ID != mayBeRemoved {
 			urls = append(urls, m.member.Endpoint)
 		}
 	}

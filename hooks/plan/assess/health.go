@@ -10,12 +10,18 @@ import (
 // Health is the one verdict on a member.
 type Health string
 
-// The verdicts, from best to worst. A machine that is no member has none.
+// The verdicts. A machine that is no member has none.
 const (
 	// Serving is a voter that has just answered as itself and served a linearizable read.
 	Serving Health = "serving"
-	// NotServing has answered as itself, but served no such read. A learner never does.
-	NotServing Health = "not serving"
+	// Flapping has too, but it has failed again and again of late.
+	Flapping Health = "flapping"
+	// Answering has answered as itself, but can serve no such read: it is a learner, or there is no quorum.
+	Answering Health = "answering"
+	// CutOff answers, but does not hear from the leader, though a quorum does.
+	CutOff Health = "cut off"
+	// Stuck hears from the leader, and serves no read all the same.
+	Stuck Health = "stuck"
 	// Unseen does not answer us, but its peers reach it.
 	Unseen Health = "unseen"
 	// Silent does not answer us, and nobody can say whether its peers reach it.
@@ -29,18 +35,34 @@ const (
 // Health is the verdict on the machine's member.
 func (m *Machine) Health() Health { return m.health }
 
-// Serves reports whether the verdict is Serving.
-func (m *Machine) Serves() bool { return m.health == Serving }
+// Serves reports whether it has just served a linearizable read, and so counts towards a quorum.
+func (m *Machine) Serves() bool { return m.health == Serving || m.health == Flapping }
 
 // ReachedByNobody reports whether the verdict is Unreachable or Dead.
 func (m *Machine) ReachedByNobody() bool { return m.health == Unreachable || m.health == Dead }
 
-// IsDown reports whether the member does not answer us, and nothing shows that its peers reach it.
-// That is weaker than Dead, so it counts only for a voter that the group has already told to leave.
-func (m *Machine) IsDown() bool { return m.health == Silent || m.ReachedByNobody() }
+// IsDown reports whether clients have been unable to rely on a voter for a while, and we know that for a fact.
+// One missed probe is not enough, and neither is a silence that may be our own network's fault.
+func (m *Machine) IsDown() bool {
+	switch m.health {
+	case Dead, Flapping:
+		return true
+	case CutOff, Stuck, Unreachable:
+		return m.outageLasts
+	}
+	return false
+}
+
+// HasFailedForGood is rule 6's two pieces of evidence: the voter does not serve, and AWS or its own node says why.
+func (m *Machine) HasFailedForGood() bool {
+	return m.health == Dead || m.IsDown() && !m.Serves() && m.CauseOfDeath() != nil
+}
 
 // Leads reports whether it serves and says that it is the leader.
-func (m *Machine) Leads() bool { return m.leads }
+func (m *Machine) Leads() bool { return m.holdsLead && m.Serves() }
+
+// HoldsLead is also true of a leader that does not serve, by the word of a voter that does.
+func (m *Machine) HoldsLead() bool { return m.holdsLead }
 
 // CauseOfDeath is what AWS or the node says against the member, or nil. Alone it proves nothing: see Dead.
 func (m *Machine) CauseOfDeath() why.Reason {
@@ -61,36 +83,58 @@ func (m *Machine) CauseOfDeath() why.Reason {
 func (m *Machine) LostItsData() bool { return m.NodeWaits() && (m.HasStarted() || m.IsVoter()) }
 
 func (f *Facts) judgeHealth() {
+	var leader plan.ID
+	var committed uint64 // the least that a serving voter has
 	for _, m := range f.machines {
-		if m.member == nil {
-			continue
-		}
-		m.health = f.verdict(m)
-		m.leads = m.Serves() && m.status.Leader == m.member.ID
 		if m.IsVoter() {
 			f.voters++
 		}
-		if m.Serves() {
-			f.serving++
+		if m.IsVoter() && m.status != nil && m.status.Linearizable {
+			if f.serving++; f.serving == 1 {
+				leader, committed = m.status.Leader, m.status.Committed
+			}
+			m.health, committed = Serving, min(committed, m.status.Committed)
 		}
 	}
 	f.quorum = f.seen.Etcd.Linearizable && f.serving >= plan.Majority(f.voters)
+	for _, m := range f.machines {
+		switch {
+		case m.member == nil:
+			continue
+		case m.Serves():
+			if m.holdsLead = m.status.Leader == m.member.ID; f.isFlapping(m) {
+				m.health = Flapping
+			}
+			continue
+		case m.status == nil:
+			m.health = f.verdictOnSilence(m)
+		case m.IsLearner() || !f.quorum:
+			m.health = Answering
+		case m.status.Leader != leader || m.status.Committed+missedEntries < committed:
+			m.health = CutOff
+		default:
+			m.health = Stuck
+		}
+		m.holdsLead = m.member.ID == leader
+	}
 }
 
-func (f *Facts) verdict(m *Machine) Health {
-	if m.status != nil {
-		if m.IsVoter() && m.status.Linearizable {
-			return Serving
-		}
-		return NotServing
-	}
+// missedEntries is more than a member falls behind between two answers of one survey.
+const missedEntries = 1000
+
+func (f *Facts) verdictOnSilence(m *Machine) Health {
 	byPeers := f.verdictOfPeers(m.member)
-	// Where the peers cannot say, only a machine that runs no etcd is beyond doubt.
-	runsNoEtcd := m.PoweredOff() || m.LostItsData()
-	if byPeers == Unseen || byPeers == Silent && !runsNoEtcd {
-		return byPeers
+	if m.peersCannotSay = byPeers == Silent; m.peersCannotSay {
+		byPeers = f.verdictOfPeerCheck(m)
 	}
-	if m.CauseOfDeath() != nil {
+	switch runsNoEtcd := m.PoweredOff() || m.LostItsData(); {
+	case m.peersCannotSay && runsNoEtcd: // that is beyond doubt, whatever was last heard
+		return Dead
+	case byPeers != Unreachable && m.member.Answer.Failure.Kind == plan.Hangs && f.quorum:
+		return Stuck
+	case byPeers != Unreachable:
+		return byPeers
+	case m.CauseOfDeath() != nil:
 		return Dead
 	}
 	return Unreachable
@@ -125,6 +169,28 @@ func (f *Facts) canSeeHeartbeatsOf(member *plan.Member) bool {
 		}
 	}
 	return false
+}
+
+// Ailment is the verdict on a voter as a reason, with its particulars. It is nil for one that serves steadily.
+func (f *Facts) Ailment(m *Machine) why.Reason {
+	switch m.health {
+	case Serving:
+		return nil
+	case Flapping:
+		return why.Flapping{Failures: m.outage.Count}
+	case CutOff:
+		return why.CutOff{Problem: m.Problem()}
+	case Stuck:
+		return why.Stuck{Problem: m.Problem(), Leads: m.holdsLead}
+	case Unreachable, Dead:
+		return why.ReachedByNobody{Problem: m.Problem()}
+	}
+	return why.NotKnownDead{Problem: m.Problem(), PeersReachIt: m.health == Unseen, NoMetrics: m.health == Silent && f.quorum}
+}
+
+// StuckLeader returns a leader that keeps its place and serves no read, or nil. A learner cannot catch up from it.
+func (f *Facts) StuckLeader() *Machine {
+	return f.First(func(m *Machine) bool { return m.holdsLead && m.health == Stuck })
 }
 
 // catchUpAllowance is the most that a caught-up member may be behind. Under a steady

@@ -22,13 +22,16 @@ type Machine struct {
 	status   *plan.Status // the member's own answer, if it has the right cluster id and member id
 	recorded bool         // the record binds a member to the instance
 
-	health   Health
-	leads    bool
-	caughtUp bool
-	revision int64
-	damaged  bool
-	delay    why.Reason
-	gaveUp   why.Reason
+	health         Health
+	holdsLead      bool
+	peersCannotSay bool // it does not answer, and the other voters' metrics do not tell why
+	outage         plan.Outage
+	outageLasts    bool
+	caughtUp       bool
+	revision       int64
+	damaged        bool
+	delay          why.Reason
+	gaveUp         why.Reason
 }
 
 // The instance.

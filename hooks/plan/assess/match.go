@@ -20,7 +20,8 @@ func (f *Facts) matchMachines() {
 		f.loadHistory(m)
 	}
 	f.machines = make([]*Machine, 0, len(instances)+1)
-	if f.rec.Cluster != 0 && f.seen.Etcd.Cluster == f.rec.Cluster {
+	// Without AWS's listing, a member cannot be told from one that is on no instance.
+	if f.rec.Cluster != 0 && f.seen.Etcd.Cluster == f.rec.Cluster && f.seen.Unreadable == nil {
 		f.bindMembers(instances)
 		if f.seen.Etcd.Linearizable {
 			f.rec.Members = slices.DeleteFunc(f.rec.Members, func(b plan.Binding) bool { return f.listed(b.Member) == nil })
@@ -36,7 +37,8 @@ func (f *Facts) matchMachines() {
 		m.recorded = f.rec.HasMemberOn(m.ID())
 		inGroup := m.instance.Lifecycle != ""
 		stillMatters := m.recorded || slices.Contains(f.rec.Unstopped, m.ID()) || m.ID() == f.rec.Restore.StopsLast.Instance
-		if m.member == nil && (inGroup || stillMatters && !m.Gone()) {
+		isMissed := m.recorded && f.rec.Dismantle.Begun.IsZero() // no list can be read, and a person will want to know that it is gone
+		if m.member == nil && (inGroup || isMissed || stillMatters && !m.Gone()) {
 			f.machines = append(f.machines, m)
 		}
 	}

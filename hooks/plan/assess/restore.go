@@ -147,11 +147,11 @@ func (f *Facts) chooseWhoStopsLast() {
 	}
 	toBeat := order.Undo.Revision
 	if chosen := f.OnInstance(order.StopsLast.Instance); chosen != nil && !chosen.PoweredOff() && !chosen.damaged {
-		if toBeat = chosen.revision; toBeat == 0 && !best.leads { // it is silent for now, or has been stopped
+		if toBeat = chosen.revision; toBeat == 0 && !best.Leads() { // it is silent for now, or has been stopped
 			return
 		}
 	}
-	if best.leads || best.revision > toBeat {
+	if best.Leads() || best.revision > toBeat {
 		order.StopsLast = plan.Binding{Member: f.MemberOn(best), Instance: best.ID()}
 	}
 }

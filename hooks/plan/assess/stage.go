@@ -20,8 +20,8 @@ const (
 	StartingRestored Stage = "starting a restored cluster"
 	// Founding has no pinned cluster, and no sign that there ever was one.
 	Founding Stage = "founding"
-	// Stuck needs a person, or a quorum. Blocker says why.
-	Stuck Stage = "stuck"
+	// Blocked needs a person, or a quorum. Blocker says why.
+	Blocked Stage = "blocked"
 	// Running has a quorum of the pinned cluster.
 	Running Stage = "running"
 )
@@ -52,7 +52,7 @@ func (f *Facts) findStage() {
 		f.stage, f.blocker = Running, f.obstacleToRunning()
 	}
 	if f.blocker != nil && (f.stage == Founding || f.stage == Running) {
-		f.stage = Stuck
+		f.stage = Blocked
 	}
 }
 
@@ -64,10 +64,31 @@ func (f *Facts) obstacleToRunning() why.Reason {
 		return reason
 	}
 	if !f.quorum {
-		return why.NoQuorum{Serving: f.serving, Voters: f.KnownVoters(), Example: f.FirstFailure()}
+		return f.NoQuorum()
 	}
 	return nil
 }
+
+// NoQuorum sorts the voters of a cluster that has no quorum by whether they can come back.
+func (f *Facts) NoQuorum() why.NoQuorum {
+	r := why.NoQuorum{Serving: f.serving, Voters: f.KnownVoters(), Example: f.FirstFailure()}
+	for _, m := range f.machines {
+		switch name := (why.Member{Instance: m.ID(), ID: f.MemberOn(m).String()}); {
+		case !f.IsKnownVoter(m):
+		case m.GoneForGood():
+			r.Gone = append(r.Gone, name)
+		case m.revision == 0:
+			r.MayReturn = append(r.MayReturn, name)
+		}
+	}
+	if m := f.FreshestSurvivor(); m != nil {
+		r.Freshest, r.Revision = why.Member{Instance: m.ID(), ID: f.MemberOn(m).String()}, m.revision
+	}
+	return r
+}
+
+// GoneForGood reports whether a member's data no longer exists: its instance is terminated, or its disk is empty.
+func (m *Machine) GoneForGood() bool { return m.Gone() || m.NodeWaits() }
 
 // AnswersForAnotherCluster returns an instance of ours whose etcd belongs to a cluster that we have never known.
 // A founder that we gave up on may do so, and is on its way out.

@@ -35,24 +35,25 @@ type cast struct {
 	timeForUpkeep         bool
 	assumed               []string
 	unreadable            error
-	backoffs              map[plan.Key]plan.Backoff
+	retryAt               map[plan.Key]time.Time
 }
 
 type machine struct {
 	plan.Instance
-	addr             netip.Addr
-	version          string
-	member           plan.ID
-	learner, started bool
-	node             ticket.State // empty when it does not answer
-	cluster          plan.ID      // zero when its etcd does not answer
-	traffic          plan.Traffic // as its peers count it
-	behind           uint64
-	foreign, outside bool
-	isolated, denied bool
-	etcdutl          string
-	nodeRevision     int64
-	rehearsal        ticket.Rehearsal
+	addr                    netip.Addr
+	version                 string
+	member                  plan.ID
+	learner, started        bool
+	node                    ticket.State // empty when it does not answer
+	cluster                 plan.ID      // zero when its etcd does not answer
+	traffic                 plan.Traffic // as its peers count it
+	behind                  uint64
+	foreign, outside        bool
+	isolated, denied        bool
+	stuck, hangs, noMetrics bool
+	etcdutl                 string
+	nodeRevision            int64
+	rehearsal               ticket.Rehearsal
 	// badPage fails a snapshot of it, and smallDisk a rehearsal on it.
 	badPage, smallDisk bool
 }
@@ -89,7 +90,7 @@ func (c *cast) add(m *machine) {
 }
 
 func (c *cast) start(m *machine) {
-	m.started, m.node, m.cluster = true, ticket.Running, c.cluster
+	m.started, m.node, m.cluster, m.traffic = true, ticket.Running, c.cluster, noFigures
 }
 
 func (c *cast) found(names []string) {
@@ -151,6 +152,9 @@ var machineVerbs = map[string]func(*cast, *machine){
 	"goes down":                   silence(noConnection),
 	"is hidden from us":           silence(heartbeats),
 	"refuses our certificate":     func(_ *cast, m *machine) { m.node, m.cluster, m.denied = "", 0, true },
+	"is stuck":                    func(_ *cast, m *machine) { m.stuck = true },
+	"hangs":                       func(c *cast, m *machine) { silence(heartbeats)(c, m); m.hangs = true },
+	"has no metrics":              func(_ *cast, m *machine) { m.noMetrics = true },
 	"is silent":                   silence(noFigures),
 	"is cut off from its peers":   func(_ *cast, m *machine) { m.isolated = true },
 	"is terminated":               func(_ *cast, m *machine) { m.Power, m.Addrs = plan.Gone, nil },
@@ -172,12 +176,10 @@ var machineVerbs = map[string]func(*cast, *machine){
 }
 
 var clusterVerbs = map[string]func(*cast){
-	"paused":          func(c *cast) { c.cloud.Paused = true },
-	"a listing fails": func(c *cast) { c.unreadable = errors.New("page two failed") },
-	"the next step is refused": func(c *cast) {
-		c.backoffs = map[plan.Key]plan.Backoff{c.decide().Step.Key: {Err: errors.New("it said no")}}
-	},
-	"the refusal ends":                 func(c *cast) { c.backoffs = nil },
+	"paused":                           func(c *cast) { c.cloud.Paused = true },
+	"a listing fails":                  func(c *cast) { c.unreadable = errors.New("page two failed") },
+	"the next step is refused":         (*cast).refuseNextStep,
+	"the refusal ends":                 func(c *cast) { c.retryAt = nil },
 	"the launch hook has another name": func(c *cast) { c.group.Launch = plan.Hook{} },
 	"resumed":                          func(c *cast) { c.cloud.Paused = false },
 	"self-joining":                     func(c *cast) { c.policy.SelfJoining = true },
@@ -208,8 +210,8 @@ var clusterVerbs = map[string]func(*cast){
 }
 
 func (c *cast) observe() *plan.Observation {
-	o := &plan.Observation{Now: c.now, Asked: c.now, Policy: c.policy, Record: c.record, Cloud: c.cloud, Unreadable: c.unreadable, Backoffs: c.backoffs, TimeForUpkeep: c.timeForUpkeep}
-	o.Cloud.Groups, o.Etcd = []plan.Group{c.group}, plan.Survey{Answers: map[string]plan.Answer{}}
+	o := &plan.Observation{Now: c.now, Asked: c.now, Policy: c.policy, Record: c.record, Cloud: c.cloud, Unreadable: c.unreadable, RetryAt: c.retryAt, TimeForUpkeep: c.timeForUpkeep}
+	o.Cloud.Groups, o.Etcd = []plan.Group{c.group}, plan.Survey{Asked: true, Answers: map[string]plan.Answer{}}
 	var voters, up int
 	for _, m := range c.machines {
 		if m.member != 0 && !m.learner {
@@ -223,15 +225,18 @@ func (c *cast) observe() *plan.Observation {
 		if m.denied {
 			a.Failure = plan.Failure{Kind: plan.CertificateRefused, Text: "bad certificate"}
 		}
+		if m.hangs {
+			a.Failure.Kind = plan.Hangs
+		}
 		if m.node != "" && !c.policy.SelfJoining {
 			a.Node = &ticket.Hello{Cluster: "c", Instance: m.ID, Version: m.version, State: m.node, ForeignData: m.foreign, Etcdutl: m.etcdutl, Rehearsal: m.rehearsal, Revision: m.nodeRevision}
 		}
 		if m.cluster != 0 {
 			a.Etcd = &plan.Status{
 				Cluster: m.cluster, Member: m.member, Version: m.version, Committed: committed, Applied: committed - m.behind, Alarms: c.etcdAlarm,
-				Revision: max(1, c.revision-int64(m.behind)), AuthRevision: 1, Linearizable: up > voters/2 && !c.electing && !m.learner && !m.isolated,
+				Revision: max(1, c.revision-int64(m.behind)), AuthRevision: 1, Linearizable: up > voters/2 && !c.electing && !m.learner && !m.isolated && !m.stuck,
 			}
-			if c.leader != nil {
+			if c.leader != nil && !m.isolated {
 				a.Etcd.Leader = c.leader.member
 			}
 			if m.foreign {
@@ -249,6 +254,9 @@ func (c *cast) observe() *plan.Observation {
 		}
 		if m.member != 0 {
 			member := plan.Member{ID: m.member, Learner: m.learner, Addrs: []netip.Addr{m.addr}, Endpoint: m.endpoint(), Answer: a, Traffic: m.traffic}
+			if m.noMetrics {
+				member.Traffic = noFigures
+			}
 			if m.started {
 				member.Name = "node-" + m.ID
 			}
@@ -314,6 +322,8 @@ func (c *cast) apply(s *plan.Step) {
 		c.add(m)
 	case plan.Invite:
 		m.node, m.foreign = ticket.Running, false
+	case plan.CheckPeers:
+		c.record.NotePeerCheck(s, m.traffic != heartbeats, c.now)
 	case plan.Promote:
 		m.learner = false
 	case plan.HandOver:
@@ -359,4 +369,10 @@ func (c *cast) run(s *plan.Step) plan.Outcome {
 	}
 	snap.Time, snap.Checked = c.now, true
 	return plan.Outcome{Snapshot: c.store(snap)}
+}
+
+func (c *cast) refuseNextStep() {
+	step := c.decide().Step
+	c.record.Fail(step, errors.New("it said no"), c.now)
+	c.retryAt = map[plan.Key]time.Time{step.Key: c.now}
 }

@@ -100,34 +100,39 @@ func (p Planner) refusal(f *assess.Facts, step *plan.Step) why.Reason {
 func (d *Decision) weigh(proposal propose.Proposal, refusal why.Reason) {
 	step, w := proposal.Step, propose.Refused(proposal.Machine, refusal)
 	if refusal == nil {
-		if w.Reason = whyNotYet(d.Facts, step); w.Reason == nil {
-			w.Reason = why.Next{Step: string(step.Kind), Because: step.Why}
-			if d.Step == nil {
-				d.Step = chosen(step)
-			}
-		}
-		if w.Poll = propose.PollEtcd; step.Kind.Long() {
-			w.Poll = propose.PollSlow
+		var ready bool
+		if w.Reason, w.Poll, ready = permittedWait(d.Facts, step); ready && d.Step == nil {
+			d.Step = chosen(step)
 		}
 	}
-	if !step.Upkeep() { // upkeep can wait, and does not make the cluster count as busy
+	if _, failed := w.Reason.(why.StepFailed); step.Upkeep() && failed {
+		d.addWait(propose.Wait{Reason: w.Reason})
+	} else if !step.Upkeep() {
 		d.addWait(w)
 		d.addWait(proposal.Wait)
 	}
 }
 
-// whyNotYet is what keeps this run from a step that the rules allow.
-func whyNotYet(f *assess.Facts, step *plan.Step) why.Reason {
-	backoff, justTried := f.Backoff(step.Key)
-	switch task := f.RunningTask(); {
-	case justTried && backoff.Err != nil:
-		return why.StepFailed{Step: string(step.Kind), Err: backoff.Err}
-	case justTried:
-		return why.AwaitingAWS
-	case step.Kind.Long() && task.Kind != "":
-		return why.LongStepRuns{Step: string(task.Kind), Instance: task.Instance}
+// permittedWait says what a step that the rules allow still waits for, and whether this run can take it now.
+func permittedWait(f *assess.Facts, step *plan.Step) (reason why.Reason, poll time.Duration, ready bool) {
+	reason, poll = why.Next{Step: string(step.Kind), Because: step.Why}, propose.PollEtcd
+	if step.Kind.Long() {
+		poll = propose.PollSlow
 	}
-	return nil
+	failure, failing := f.Failure(step.Key)
+	if failing {
+		reason = why.StepFailed{Step: string(step.Kind), Instance: step.Instance, Error: failure.Error, Since: failure.Since}
+	}
+	retryAt, justTried := f.RetryAt(step.Key)
+	switch task := f.RunningTask(); {
+	case justTried && failing:
+		return reason, max(poll, min(retryAt.Sub(f.Now()), propose.PollAWS)), false
+	case justTried:
+		return why.AwaitingAWS, poll, false
+	case step.Kind.Long() && task.Kind != "":
+		return why.LongStepRuns{Step: string(task.Kind), Instance: task.Instance}, poll, false
+	}
+	return reason, poll, true
 }
 
 func chosen(step *plan.Step) *plan.Step {

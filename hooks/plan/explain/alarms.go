@@ -3,10 +3,12 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"etcd-usher/hooks/plan"
 	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/hooks/plan/propose"
 	"etcd-usher/hooks/plan/why"
 )
 
@@ -24,6 +26,8 @@ type Alarm struct {
 const (
 	certificateWarning = 7 * 24 * time.Hour
 	failedJoinsWarning = 3
+	// failingStepWarning is well beyond the refusals that end on etcd's own timers.
+	failingStepWarning = 30 * time.Second
 )
 
 type alarms []Alarm
@@ -38,13 +42,16 @@ func (a *alarms) raiseWithFix(kind plan.AlarmKind, subject string, t Text) {
 	*a = append(*a, Alarm{kind, subject, t.String(), t})
 }
 
-func raiseAlarms(f *assess.Facts, rows []Row) []Alarm {
+func raiseAlarms(f *assess.Facts, rows []Row, waits []propose.Wait) []Alarm {
 	var a alarms
 	a.ifBlocked(f)
+	a.ifQuorumIsLostUnseen(f)
+	a.ifStepsFail(f, waits)
 	a.ifShortOfVoters(f, rows)
 	a.ifDataIsAtRisk(f)
 	a.ifExpiring(f, "", "the CA's or the function's certificate", f.CertificateExpires())
 	for _, row := range rows {
+		a.ifUnwell(f, row.Machine)
 		a.ifWaitIsLong(f, row)
 		a.ifMachineNeedsAPerson(f, row.Machine)
 	}
@@ -63,6 +70,54 @@ func (a *alarms) ifBlocked(f *assess.Facts) {
 	case f.Stage() == assess.CuttingOver || f.Stage() == assess.StartingRestored:
 		t := Say(why.RestoreUnderWay{Snapshot: f.Order().Snapshot})
 		a.raise(plan.QuorumLost, "", t.Problem, t.Fix)
+	}
+}
+
+// ifQuorumIsLostUnseen speaks where something else blocks the cluster first. A pause must not hide an outage.
+func (a *alarms) ifQuorumIsLostUnseen(f *assess.Facts) {
+	switch {
+	case !f.QuorumIsLost():
+	case f.Stage() == assess.Paused:
+		a.raiseWithFix(plan.QuorumLost, Code(why.NoQuorum{}), Say(f.NoQuorum()))
+	case f.Stage() == assess.Unreadable:
+		a.raise(plan.QuorumLost, Code(why.NoQuorum{}), "no published endpoint serves a read", "bring voters back; AWS cannot be read, so nothing says which are gone")
+	case f.LockedOut() == nil && f.AnswersForAnotherCluster() != nil && f.Stage() == assess.Blocked:
+		a.raiseWithFix(plan.QuorumLost, Code(why.NoQuorum{}), Say(f.NoQuorum()))
+	}
+}
+
+// unknownAlarms lists those that the facts can neither raise nor clear.
+func unknownAlarms(f *assess.Facts) []plan.AlarmKind {
+	needQuorum := []plan.AlarmKind{plan.NoSpareVoter, plan.MemberUnwell, plan.EtcdAlarm, plan.StepFailing}
+	switch {
+	case f.Stage() == assess.Unreadable:
+		return plan.Without(plan.AlarmKinds, func(k plan.AlarmKind) bool { return k == plan.QuorumLost && f.AnsweringCluster() != 0 })
+	case f.LockedOut() != nil:
+		return append(needQuorum, plan.QuorumLost)
+	case f.QuorumIsLost():
+		return needQuorum
+	}
+	return nil
+}
+
+func (a *alarms) ifStepsFail(f *assess.Facts, waits []propose.Wait) {
+	for _, w := range waits {
+		if r, failed := w.Reason.(why.StepFailed); failed && f.Since(r.Since) >= failingStepWarning {
+			step := strings.TrimSpace(r.Step + " " + r.Instance)
+			a.raise(plan.StepFailing, step, fmt.Sprintf("%s has failed at each try since %s: %s", step, date(r.Since), r.Error), "mend what the error names; the step is tried again by itself")
+		}
+	}
+}
+
+// ifUnwell leaves out a voter that is still launching, whose join has a deadline of its own.
+func (a *alarms) ifUnwell(f *assess.Facts, m *assess.Machine) {
+	if !f.HasQuorum() || !m.IsVoter() || m.Launching() && m.HookOpen() {
+		return
+	}
+	if ailment := f.Ailment(m); ailment != nil {
+		t := Say(ailment)
+		problem := fmt.Sprintf("%s is %s: %s", members(why.Member{Instance: m.ID(), ID: m.MemberID().String()}), m.Health(), t.Problem)
+		a.raise(plan.MemberUnwell, m.Name(), problem, cmp.Or(t.Fix, "bring it back, or terminate its instance"))
 	}
 }
 

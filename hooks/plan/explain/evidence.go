@@ -46,7 +46,7 @@ func EvidenceOf(f *assess.Facts) Evidence {
 // Role is leader, voter or learner. It is empty for a machine that is no member.
 func Role(m *assess.Machine) string {
 	switch {
-	case m.Leads():
+	case m.HoldsLead():
 		return "leader"
 	case m.IsVoter():
 		return "voter"

@@ -20,6 +20,8 @@ type Account struct {
 	Rows    []Row
 	Notes   []string
 	Alarms  []Alarm
+	// Unknown holds the alarms that could not be looked at. They are not fine, and keep whatever state they had.
+	Unknown []plan.AlarmKind
 }
 
 // Row is what one machine waits for.
@@ -51,7 +53,8 @@ func Explain(f *assess.Facts, waits []propose.Wait) Account {
 		}
 	}
 	a.Notes = append(a.Notes, notes(f)...)
-	a.Alarms = raiseAlarms(f, a.Rows)
+	a.Alarms = raiseAlarms(f, a.Rows, waits)
+	a.Unknown = unknownAlarms(f)
 	return a
 }
 

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"fmt"
 	"reflect"
 	"strings"
 	"unicode"
@@ -53,7 +52,7 @@ func Say(r why.Reason) Text {
 	case why.Next:
 		return text(r.Step + ", because " + Words(r.Because))
 	case why.StepFailed:
-		return text(fmt.Sprintf("%s: %v", r.Step, r.Err))
+		return text(r.Step + ": " + r.Error)
 	case why.LongStepRuns:
 		return text("waiting for the " + r.Step + " of " + r.Instance + " to end")
 	case why.EarlierChangeUndecided:

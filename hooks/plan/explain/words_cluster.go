@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"etcd-usher/hooks/plan"
 	"etcd-usher/hooks/plan/why"
 )
 
@@ -54,10 +55,22 @@ func sayOfCluster(r why.Reason) Text {
 			"the cluster itself may be well, so mend the certificates or the login",
 		}
 	case why.NoQuorum:
-		return Text{
-			fmt.Sprintf("no quorum: %d of %d voters are healthy%s", r.Serving, r.Voters, example(r.Example)),
-			"bring voters back, or run `usher restore`",
+		return noQuorum(r)
+	case why.GoneForGood:
+		if r.Terminated {
+			return text("gone for good: its instance is terminated")
 		}
+		return text("gone for good: its disk has lost the data")
+	case why.MayReturn:
+		if r.Stopped {
+			return text("may return: its instance is stopped, and keeps its disk")
+		}
+		return text("may return: its instance is not known to be gone (" + problemOrSilence(r.Problem) + ")")
+	case why.Survives:
+		if r.Freshest {
+			return text(fmt.Sprintf("has the freshest data, at revision %d", r.Revision))
+		}
+		return text(fmt.Sprintf("has data up to revision %d", r.Revision))
 	case why.GroupMissing:
 		return Text{"group " + r.Group + " does not exist", "create it or correct USHER_GROUPS"}
 	case why.RecordNamesNoCluster:
@@ -96,4 +109,33 @@ func example(f why.ProbeFailure) string {
 		return ""
 	}
 	return fmt.Sprintf(" (%s: %s)", f.Instance, f.Error)
+}
+
+func noQuorum(r why.NoQuorum) Text {
+	t := Text{fmt.Sprintf("no quorum: %d of %d voters are healthy", r.Serving, r.Voters), "bring voters back, or run `usher restore`"}
+	if len(r.Gone) == 0 { // otherwise the cause is plain, and a survivor's error would only point the wrong way
+		t.Problem += example(r.Example)
+	} else {
+		t.Problem += ". Gone for good: " + members(r.Gone...)
+	}
+	if len(r.MayReturn) > 0 {
+		t.Problem += ". May return: " + members(r.MayReturn...)
+	}
+	if r.Revision > 0 {
+		t.Problem += fmt.Sprintf(". Freshest data: %s, at revision %d", members(r.Freshest), r.Revision)
+	}
+	if r.Voters-len(r.Gone) < plan.Majority(r.Voters) && len(r.Gone) > 0 {
+		t.Fix = "a majority cannot come back, so run `usher restore`"
+	}
+	return t
+}
+
+func members(list ...why.Member) string {
+	names := make([]string, len(list))
+	for i, m := range list {
+		if names[i] = "member " + m.ID; m.Instance != "" {
+			names[i] = m.Instance + " (" + names[i] + ")"
+		}
+	}
+	return strings.Join(names, ", ")
 }

@@ -30,7 +30,7 @@ var ofMembers = map[why.Plain]Text{
 	why.JoinHasNotFailed:           text("its join has not failed"),
 
 	why.NotLeaving:          text("it is not leaving, and not known to be dead"),
-	why.LeavingAndDown:      text("it is leaving and its etcd is down"),
+	why.LeavingAndDown:      text("it is leaving, and clients cannot rely on it"),
 	why.HookIsEnding:        text("its hook is about to time out, and the group will not retain it"),
 	why.HeldAtCapacityZero:  {"every voter is held at a desired capacity of 0", "raise it, or run `usher dismantle`"},
 	why.LastVoter:           {"it is the last voter and holds the only copy of the data", raiseOrDismantle},
@@ -52,6 +52,9 @@ var ofMembers = map[why.Plain]Text{
 	why.InstanceStopped:   text("its instance is stopped"),
 	why.InstanceUnhealthy: text("the group says that its instance is unhealthy"),
 	why.DataLost:          text("its instance has lost its data"),
+	why.NoPeerMetrics:     text("it is silent, and its peers' metrics do not say whether they reach it"),
+	why.NothingToCheck:    text("enough is known of that member"),
+	why.LeaderIsStuck:     text("the leader serves no read, so a learner could not catch up"),
 	why.NotOverdue:        text("it has not been down for long enough to be replaced"),
 }
 
@@ -110,6 +113,9 @@ func sayOfLeaving(r why.Reason) Text {
 	case why.JoinerStarting:
 		return text("waiting for " + r.Joiner + " to start, since a removal would outdate its member list")
 	case why.HandingOver:
+		if r.Stuck {
+			return text("the leader serves no read, and " + r.To + " does")
+		}
 		if r.Damaged {
 			return text("the leader's data is damaged, and that of " + r.To + " is not")
 		}
@@ -122,7 +128,19 @@ func sayOfLeaving(r why.Reason) Text {
 	case why.ReachedByNobody:
 		return text("neither we nor its peers reach its etcd: " + problemOrSilence(r.Problem))
 	case why.NotKnownDead:
-		return text("not healthy, but not known to be dead: " + problemOrSilence(r.Problem))
+		return notKnownDead(r)
+	case why.CutOff:
+		return Text{"it answers, but is cut off from its peers: " + problemOrSilence(r.Problem), "check that port 2380 is open both ways"}
+	case why.Stuck:
+		state := "it is connected to its peers"
+		if r.Leads {
+			state = "it leads"
+		}
+		return Text{state + ", but serves no read: " + problemOrSilence(r.Problem), "check its disk and its journal"}
+	case why.Flapping:
+		return Text{fmt.Sprintf("it serves now, but has failed %d times of late", r.Failures), "read its journal"}
+	case why.FailedForGood:
+		return text(Words(r.Cause) + ", and " + Say(r.Ailment).Problem)
 	case why.Overdue:
 		return text(fmt.Sprintf("for %s, %s", r.For, Words(r.Delay)))
 	case why.ReplacedAfter:
@@ -131,4 +149,14 @@ func sayOfLeaving(r why.Reason) Text {
 		return Text{"it matches no instance and is left alone", "if it is dead, run `etcdctl member remove " + r.Member + "`"}
 	}
 	return Text{}
+}
+
+func notKnownDead(r why.NotKnownDead) Text {
+	t := text("not healthy, but not known to be dead: " + problemOrSilence(r.Problem))
+	if r.PeersReachIt {
+		t.Fix = "its peers reach it, so check that the function may reach its port 2379"
+	} else if r.NoMetrics {
+		t.Fix = "its peers' metrics cannot be read, or do not say whether they reach it"
+	}
+	return t
 }

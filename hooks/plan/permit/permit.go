@@ -67,7 +67,7 @@ func (g Gate) Permit(f *assess.Facts, step *plan.Step) *Refusal {
 	switch {
 	case step.Unlists != 0, step.Kind == plan.Remove && r.Machine.IsVoter():
 		r.Departing = r.Machine
-	case step.Kind == plan.HandOver && !r.Machine.Damaged(): // a damaged leader hands over without leaving
+	case step.Kind == plan.HandOver && !r.Machine.UnfitToLead(): // such a leader hands over without leaving
 		r.Departing = r.Machine
 	}
 	for _, rule := range g {

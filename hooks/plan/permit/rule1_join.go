@@ -38,6 +38,8 @@ func mayBeAdmitted(f *assess.Facts, m *assess.Machine) why.Reason {
 		return why.NoAddress{EC2Error: m.Instance().EC2Error}
 	case learner != nil:
 		return why.InQueue{Behind: learner.Name()}
+	case f.StuckLeader() != nil:
+		return why.LeaderIsStuck
 	case f.AddressIsTaken(m):
 		return why.AddressIsTaken
 	}

@@ -25,13 +25,13 @@ func makeBeforeBreak(f *assess.Facts, r Request) why.Reason {
 
 func holdVoter(f *assess.Facts, m *assess.Machine) why.Reason {
 	switch {
-	case m.Health() == assess.Dead:
+	case m.HasFailedForGood():
 		return nil
 	case f.Voters() == 1:
 		return why.LastVoter
 	case f.Desired() == 0:
 		return why.HeldAtCapacityZero
-	case m.IsDown(): // it may be what keeps its replacement out
+	case m.IsDown(): // it may be what keeps its replacement out: etcd adds nobody while it lacks a voter
 		return nil
 	}
 	if held := holdForReplacement(f, m); held != nil {

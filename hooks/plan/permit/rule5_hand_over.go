@@ -13,16 +13,16 @@ import (
 func handOverFirst(f *assess.Facts, r Request) why.Reason {
 	m := r.Departing
 	switch {
-	case m != nil && m.Leads() && !f.Any((*assess.Machine).CouldLead):
+	case m != nil && m.HoldsLead() && m.Answers() && !f.Any((*assess.Machine).CouldLead):
 		return why.NoSuccessor
 	case r.Kind == plan.HandOver:
 		if to := f.OfMember(r.Member); to == nil || !to.CouldLead() {
 			return why.UnfitToLead
 		}
 	case m == nil || r.Kind != plan.Remove:
-	case m.Leads():
+	case m.HoldsLead() && m.Answers():
 		return why.MustHandOverFirst
-	case f.IsSaidToLead(m):
+	case m.HoldsLead():
 		return why.LeaderIsUnreachable
 	}
 	return nil

@@ -6,8 +6,8 @@ import (
 	"etcd-usher/hooks/plan/why"
 )
 
-// twoPiecesOfEvidence is rule 6. A voter is removed without a terminate hook only if it is Dead, which
-// assess/health.go says on two pieces of evidence: nobody reaches it, and AWS or its own node says why.
+// twoPiecesOfEvidence is rule 6. A voter is removed without a terminate hook only if it has failed for good, which
+// assess/health.go says on two pieces of evidence: it does not serve though a quorum does, and AWS or its own node says why.
 // With the first piece alone, the group is asked to replace the instance after HealAfter, one instance at a time.
 // A member that was never matched to one of our instances is left alone.
 //
@@ -17,8 +17,12 @@ func twoPiecesOfEvidence(f *assess.Facts, r Request) why.Reason {
 	switch m := r.Departing; {
 	case r.Kind == plan.Remove && !r.Machine.HasInstance():
 		return why.MatchesNoInstance{Member: r.Machine.MemberID().String()}
-	case m != nil && !m.Leaving() && m.Health() != assess.Dead:
+	case m != nil && !m.Leaving() && !m.HasFailedForGood():
 		return why.NotLeaving
+	case r.Kind == plan.CheckPeers:
+		if at, _ := f.NextPeerCheck(r.Machine); at.IsZero() || f.Now().Before(at) {
+			return why.NothingToCheck
+		}
 	case r.Kind == plan.MarkUnhealthy:
 		return mayBeMarkedUnhealthy(f, r.Machine)
 	}

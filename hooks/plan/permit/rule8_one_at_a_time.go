@@ -14,7 +14,8 @@ import (
 // Its stories are in leaving.txt, in ../decide/stories.
 func oneChangeAtATime(f *assess.Facts, r Request) why.Reason {
 	earlier := f.InFlight()
-	anotherChange := r.Kind.ChangesMembers() && earlier.Kind.ChangesMembers() && earlier.Key != r.Key
+	// A check of the peers takes raft's one place for a change, though it changes nothing.
+	anotherChange := (r.Kind.ChangesMembers() || r.Kind == plan.CheckPeers) && earlier.Kind.ChangesMembers() && earlier.Key != r.Key
 	// To unlist a second voter meanwhile could leave clients with none.
 	anotherDeparture := r.Departing != nil && earlier.Kind == plan.Remove && earlier.Member != r.Departing.MemberID()
 	if anotherChange || anotherDeparture {

@@ -43,11 +43,11 @@ var (
 		assess.CuttingOver:      also(touchNoMember, plan.Reset, plan.PinRestored, plan.CancelRestore, plan.PermitDismantle),
 		assess.Dismantling:      also(waysOut, plan.Continue, plan.Abandon, plan.EndDismantle, plan.Forget),
 		assess.StartingRestored: also(waysOut, plan.BeginDismantle, plan.Restore),
-		assess.Stuck:            also(waysOut, plan.BeginDismantle),
+		assess.Blocked:          also(waysOut, plan.BeginDismantle),
 		assess.Founding: also(waysOut, plan.BeginDismantle, plan.Found, plan.Pin, plan.DropFounder,
 			plan.Continue, plan.Abandon, plan.MarkUnhealthy),
 		assess.Running: also(waysOut, plan.BeginDismantle, plan.Admit, plan.Invite, plan.Promote, plan.HandOver, plan.Remove,
-			plan.Reset, plan.Publish, plan.Continue, plan.Abandon, plan.MarkUnhealthy, plan.Prune, plan.GiveUpUndo, plan.FinishRestore),
+			plan.CheckPeers, plan.Reset, plan.Publish, plan.Continue, plan.Abandon, plan.MarkUnhealthy, plan.Prune, plan.GiveUpUndo, plan.FinishRestore),
 	}
 )
 

@@ -14,7 +14,9 @@ func heal(f *assess.Facts, _ Ask) (out []Proposal) {
 			continue
 		}
 		delay := m.Delay()
-		if m.GaveUp() != nil {
+		if m.IsVoter() {
+			delay = f.Ailment(m)
+		} else if m.GaveUp() != nil {
 			delay = m.GaveUp()
 		}
 		p := wait(m, delay)
@@ -26,10 +28,29 @@ func heal(f *assess.Facts, _ Ask) (out []Proposal) {
 	return out
 }
 
-// moveLeadOffDamage lets joins go on, since a learner is given the leader's own file.
-func moveLeadOffDamage(f *assess.Facts, _ Ask) []Proposal {
-	if leader, to := f.Leader(), successor(f); leader != nil && to != nil && leader.Damaged() {
+// watchOutages stays with a voter that has begun to fail until it is known whether that lasts, and whether its peers reach it.
+func watchOutages(f *assess.Facts, _ Ask) (out []Proposal) {
+	for m := range f.Machines {
+		checkAt, checkIsOpen := f.NextPeerCheck(m)
+		if !checkAt.IsZero() && !f.Now().Before(checkAt) {
+			out = append(out, offer(nil, CheckPeers(f, m)))
+		}
+		if m.OutageIsNew() || checkIsOpen {
+			out = append(out, wait(m, nil).pollEvery(PollAWS))
+		}
+	}
+	return out
+}
+
+// replaceUnfitLeader lets joins go on, since a learner gets its data from the leader.
+func replaceUnfitLeader(f *assess.Facts, _ Ask) []Proposal {
+	leader := f.First(func(m *assess.Machine) bool { return m.HoldsLead() && m.UnfitToLead() })
+	switch to := successor(f); {
+	case leader == nil:
+		return nil
+	case to == nil:
+		return only(wait(leader, why.NoSuccessor))
+	default:
 		return only(offer(leader, HandOver(leader, to)))
 	}
-	return nil
 }

@@ -49,6 +49,8 @@ func advanceLearner(f *assess.Facts, m *assess.Machine) []Proposal {
 		return only(offer(m, Invite(f, m)))
 	case m.CaughtUp():
 		return only(offer(m, Promote(f, m)))
+	case f.StuckLeader() != nil:
+		return only(wait(m, why.LeaderIsStuck))
 	case f.Corrupt(): // its clock stands still, so it has no delay of its own to show
 		return only(wait(m, why.CorruptAlarm))
 	}

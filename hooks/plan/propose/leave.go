@@ -12,7 +12,7 @@ import (
 // The gate judges the first as it would the last, so to ask about that is to ask whether the voter may go.
 
 func shouldDepart(m *assess.Machine) bool {
-	return m.IsVoter() && (m.Leaving() || m.Health() == assess.Dead)
+	return m.IsVoter() && (m.Leaving() || m.HasFailedForGood())
 }
 
 func refusalToDepart(f *assess.Facts, ask Ask, m *assess.Machine) why.Reason {
@@ -22,7 +22,7 @@ func refusalToDepart(f *assess.Facts, ask Ask, m *assess.Machine) why.Reason {
 // nextToDepart picks one of the voters that may go, or nil. Those that do not serve go first, and the leader
 // goes last, so that one handover is enough.
 func nextToDepart(f *assess.Facts, ask Ask) (next *assess.Machine) {
-	rank := func(m *assess.Machine) int { return oneIf(m.Serves()) + oneIf(m.Leads()) }
+	rank := func(m *assess.Machine) int { return oneIf(m.Serves()) + oneIf(m.HoldsLead()) }
 	for m := range f.Machines {
 		if shouldDepart(m) && (next == nil || rank(m) < rank(next)) && refusalToDepart(f, ask, m) == nil {
 			next = m
@@ -65,7 +65,7 @@ func removeDownVoter(f *assess.Facts, ask Ask) []Proposal {
 	if m == nil || m.Serves() {
 		return nil
 	}
-	return only(offer(m, Remove(f, m, whyItDeparts(f, m))))
+	return handOverOrRemove(f, m)
 }
 
 func removeServingVoter(f *assess.Facts, ask Ask) []Proposal {
@@ -76,7 +76,11 @@ func removeServingVoter(f *assess.Facts, ask Ask) []Proposal {
 	if joiner := f.First(func(m *assess.Machine) bool { return isStarting(f, m) }); joiner != nil {
 		return only(wait(m, why.JoinerStarting{Joiner: joiner.Name()}).pollEvery(PollEtcd))
 	}
-	if to := successor(f); m.Leads() && to != nil {
+	return handOverOrRemove(f, m)
+}
+
+func handOverOrRemove(f *assess.Facts, m *assess.Machine) []Proposal {
+	if to := successor(f); m.HoldsLead() && (m.Answers() || m.UnfitToLead()) && to != nil {
 		return only(offer(m, HandOver(m, to)))
 	}
 	return only(offer(m, Remove(f, m, whyItDeparts(f, m))))
@@ -87,6 +91,8 @@ func whyItDeparts(f *assess.Facts, m *assess.Machine) why.Reason {
 	switch left := f.VotersLeftWithout(m); {
 	case m.Health() == assess.Dead:
 		return why.Dead{Cause: m.CauseOfDeath()}
+	case m.HasFailedForGood():
+		return why.FailedForGood{Ailment: f.Ailment(m), Cause: m.CauseOfDeath()}
 	case m.IsDown():
 		return why.LeavingAndDown
 	case left >= f.Desired():

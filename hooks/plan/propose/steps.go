@@ -46,9 +46,19 @@ func Remove(f *assess.Facts, m *assess.Machine, because why.Reason) *plan.Step {
 	return step
 }
 
+// CheckPeers builds an addition that cannot succeed, since its peer URL is that of the voter which is asked.
+// What counts is how etcd refuses it.
+func CheckPeers(f *assess.Facts, silent *assess.Machine) *plan.Step {
+	step := On(silent, plan.CheckPeers, why.NoPeerMetrics)
+	if asked := f.First((*assess.Machine).Serves); asked != nil && len(asked.Member().PeerURLs) > 0 {
+		step.Via, step.PeerURL = asked.Member().Endpoint, asked.Member().PeerURLs[0]
+	}
+	return step
+}
+
 // HandOver builds a move of the lead.
 func HandOver(leader, to *assess.Machine) *plan.Step {
-	step := On(leader, plan.HandOver, why.HandingOver{To: to.Name(), Damaged: leader.Damaged()})
+	step := On(leader, plan.HandOver, why.HandingOver{To: to.Name(), Damaged: leader.Damaged(), Stuck: !leader.Serves()})
 	step.Member, step.Via = to.MemberID(), leader.Member().Endpoint
 	return step
 }

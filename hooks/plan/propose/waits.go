@@ -26,6 +26,8 @@ func ownWait(f *assess.Facts, m *assess.Machine) Proposal {
 	switch {
 	case !m.HasInstance():
 		return wait(m, why.MatchesNoInstance{Member: m.MemberID().String()})
+	case f.QuorumIsLost() && f.Blocker() != nil && f.IsKnownVoter(m):
+		return fateOfVoter(f, m)
 	case m.Retained():
 		return wait(m, why.Retained)
 	case f.Blocker() != nil && m.HookOpen(): // an election ends within seconds, and the work should go on as soon as it does
@@ -36,8 +38,8 @@ func ownWait(f *assess.Facts, m *assess.Machine) Proposal {
 		return awaitOwnDelay(f, m)
 	case running && m.IsVoter() && m.Launching() && m.HookOpen():
 		return wait(m, why.ServedNoRead{Problem: m.Problem()}).pollEvery(PollEtcd)
-	case m.IsVoter() && !m.Serves():
-		return wait(m, why.NotKnownDead{Problem: m.Problem()})
+	case m.IsVoter() && f.Ailment(m) != nil:
+		return wait(m, f.Ailment(m))
 	case running && m.IsLearner():
 		return wait(m, why.InstanceNotListed)
 	case f.Stage() == assess.Founding && m.Wanted() && !m.HasAddress():
@@ -48,6 +50,20 @@ func ownWait(f *assess.Facts, m *assess.Machine) Proposal {
 		return wait(m, why.HasOldGeneration)
 	}
 	return wait(m, nil)
+}
+
+// fateOfVoter answers the first question of a person who has lost a quorum: can it come back?
+func fateOfVoter(f *assess.Facts, m *assess.Machine) Proposal {
+	p := wait(m, why.MayReturn{Stopped: m.PoweredOff(), Problem: m.Problem()})
+	if m.GoneForGood() {
+		p.Reason = why.GoneForGood{Terminated: m.Gone()}
+	} else if m.Revision() > 0 {
+		p.Reason = why.Survives{Revision: m.Revision(), Freshest: m == f.FreshestSurvivor()}
+	}
+	if m.HookOpen() {
+		p.Poll = PollSlow
+	}
+	return p
 }
 
 func awaitOwnDelay(f *assess.Facts, m *assess.Machine) Proposal {

@@ -32,7 +32,35 @@ type NoQuorum struct {
 	reason
 	Serving, Voters int
 	Example         ProbeFailure
+	Gone, MayReturn []Member
+	// Freshest is the survivor with most data, if Revision is not zero.
+	Freshest Member
+	Revision int64
 }
+
+// Member names one by its instance, if it has one, and by its id in hex.
+type Member struct{ Instance, ID string }
+
+// What is known of one member while there is no quorum.
+type (
+	// GoneForGood has lost its instance or its disk.
+	GoneForGood struct {
+		reason
+		Terminated bool
+	}
+	// MayReturn still has both.
+	MayReturn struct {
+		reason
+		Stopped bool
+		Problem string
+	}
+	// Survives says how much data it has.
+	Survives struct {
+		reason
+		Revision int64
+		Freshest bool
+	}
+)
 
 // ProbeFailure is the error from one instance. The zero value means that there was none.
 type ProbeFailure struct{ Instance, Error string }

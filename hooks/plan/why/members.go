@@ -156,8 +156,9 @@ type (
 	// HandingOver names the new leader.
 	HandingOver struct {
 		reason
-		To      string
-		Damaged bool // the old one is not leaving, but its data is bad
+		To string
+		// Damaged and Stuck are for an old leader that need not be leaving.
+		Damaged, Stuck bool
 	}
 	// VotersAre is the list to publish.
 	VotersAre struct {
@@ -172,6 +173,9 @@ const (
 	InstanceStopped   Plain = "instance-stopped"
 	InstanceUnhealthy Plain = "instance-unhealthy"
 	DataLost          Plain = "data-lost"
+	NoPeerMetrics     Plain = "no-peer-metrics"
+	NothingToCheck    Plain = "nothing-to-check"
+	LeaderIsStuck     Plain = "leader-is-stuck"
 	NotOverdue        Plain = "not-overdue"
 )
 
@@ -189,7 +193,29 @@ type (
 	// NotKnownDead has neither.
 	NotKnownDead struct {
 		reason
+		Problem                 string
+		PeersReachIt, NoMetrics bool
+	}
+	// CutOff answers us, but does not hear from the leader.
+	CutOff struct {
+		reason
 		Problem string
+	}
+	// Stuck hears from the leader, or is the leader, and serves no read.
+	Stuck struct {
+		reason
+		Problem string
+		Leads   bool
+	}
+	// Flapping serves now.
+	Flapping struct {
+		reason
+		Failures int
+	}
+	// FailedForGood answers, and has both pieces of evidence against it.
+	FailedForGood struct {
+		reason
+		Ailment, Cause Reason
 	}
 	// Overdue has the group replace an instance.
 	Overdue struct {

@@ -44,8 +44,8 @@ type Next struct {
 // StepFailed is the wait before a step is tried again.
 type StepFailed struct {
 	reason
-	Step string
-	Err  error
+	Step, Instance, Error string
+	Since                 time.Time // it has failed at each try since then
 }
 
 // LongStepRuns is the wait for the one long step that may run at a time.

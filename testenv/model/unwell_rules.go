@@ -1,0 +1,81 @@
+package model
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"etcd-usher/hooks/plan"
+	"etcd-usher/hooks/plan/explain"
+)
+
+// This part of the judge follows voters that do not serve beside a quorum that does.
+
+// unlistedWithin is two scheduled runs, the time for which an outage must last, and the model's long sleeps.
+const unlistedWithin = 2*schedule + 30*time.Second
+
+func (w *world) serves(m *member) bool {
+	return m.up && !m.stuck && m.host.serving && m.host.member == m
+}
+
+// checkUnwell keeps the clocks of the pinned cluster's voters, and holds that one which has long failed is not published.
+func (w *world) checkUnwell() {
+	c := w.current()
+	visible := c.count(func(m *member) bool { return !m.learner && w.serves(m) && m.host.reachable(w.now) })
+	for _, m := range c.members {
+		if m.stuck {
+			m.stuckAt = w.now
+		}
+		fails := !m.learner && !w.serves(m)
+		// Without metrics, the function cannot tell a voter that it does not reach from one that fails.
+		looksWell := w.serves(m) && (m.host.reachable(w.now) || !w.noMetrics)
+		if m.lookedWell && !looksWell {
+			m.outages = append(m.outages, w.now)
+		}
+		m.lookedWell = looksWell
+		switch {
+		case !fails || visible <= c.voters()/2:
+			m.failsFrom = time.Time{}
+		case m.failsFrom.IsZero():
+			m.failsFrom = w.now
+		case w.undisturbedSince(m.failsFrom) > unlistedWithin && strings.Contains(w.endpoints, m.host.endpoint) && w.atAddr(m.addr) == m.host:
+			w.broke("endpoints: %s has long served nobody, and is still published", m.host.id)
+		}
+	}
+}
+
+// undisturbedSince is for how much of the time since then the function has been free to work.
+func (w *world) undisturbedSince(t time.Time) time.Duration {
+	blocked := slices.ContainsFunc(w.alarms, func(a explain.Alarm) bool { return a.Kind == plan.Blocked || a.Kind == plan.QuorumLost })
+	if blocked || w.paused || w.dismantled || w.emptied || w.forgot {
+		w.blockedAt = w.now
+	}
+	return min(w.now.Sub(t), w.now.Sub(w.disturbedAt), w.now.Sub(w.blockedAt))
+}
+
+// checkAlarms holds that the first look after a voter has failed names it, or else says that the whole cluster needs a person.
+func (w *world) checkAlarms(alarms []explain.Alarm, looked time.Time) {
+	for _, m := range w.current().members {
+		if m.failsFrom.IsZero() || looked.Sub(m.failsFrom) < moment || w.now.Before(w.disturbedAt) || m.host.state == launching || w.within(window, m.host.stateAt) {
+			continue
+		}
+		if !slices.ContainsFunc(alarms, func(a explain.Alarm) bool {
+			return a.Kind == plan.Blocked || a.Kind == plan.QuorumLost || a.Kind == plan.MemberUnwell && strings.Contains(a.Message, m.id.String())
+		}) {
+			w.broke("rule 9: %s does not serve, and no alarm says so", m.host.id)
+		}
+	}
+}
+
+// flaps reports whether a member that serves now has failed again and again of late.
+func (w *world) flaps(host *machine) bool {
+	m := host.member
+	return m != nil && len(m.outages) >= 3 && w.within(3*policy.HealAfter, m.outages[len(m.outages)-1])
+}
+
+// mayLookDown is for a voter that its peers reach. Without metrics, only etcd's refusal of an addition can tell,
+// and with more than three voters it cannot.
+func (w *world) mayLookDown(m *machine) bool {
+	unknowable := w.noMetrics && w.within(window, m.troubledAt)
+	return unknowable || w.within(window, m.member.stuckAt)
+}
