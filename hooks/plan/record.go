@@ -85,11 +85,12 @@ type Binding struct {
 type Outage struct {
 	// Since is when the present failure began. It is zero while the voter serves.
 	Since time.Time `json:"since,omitzero"`
-	// Seen is the last look that found it failing, to within a few seconds, or else when it served again.
+	// Seen is the last look that found it failing, to within a few seconds.
 	Seen time.Time `json:"seen,omitzero"`
-	// Earlier is the length of the failures before this one, less what serving has since made up for. Count counts them.
-	Earlier time.Duration `json:"earlier,omitempty"`
-	Count   int           `json:"count,omitempty"`
+	// Count is how many failures have ended since First. They are forgotten if it serves until SteadyAt.
+	Count    int       `json:"count,omitempty"`
+	First    time.Time `json:"first,omitzero"`
+	SteadyAt time.Time `json:"steadyAt,omitzero"`
 	// Checked is when a CheckPeers step was last answered, and RefusedSince since when the answer has been no.
 	Checked      time.Time `json:"checked,omitzero"`
 	RefusedSince time.Time `json:"refusedSince,omitzero"`

@@ -92,7 +92,7 @@ func (w *world) checkChange(c *cluster, step plan.Step) {
 			w.broke("rule 1: %s is promoted, though dead or behind", m.host.id)
 		}
 	case plan.HandOver:
-		if !w.within(window, m.host.servedAt) {
+		if !w.within(window, m.host.servedAt) && !w.within(moment, c.leader.stuckAt) {
 			w.broke("rule 5: the lead goes to %s, which is not staying", m.host.id)
 		}
 	case plan.Remove:

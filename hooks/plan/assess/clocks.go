@@ -163,7 +163,7 @@ func (f *Facts) HealDeadline(m *Machine) (time.Time, bool) {
 	case !leftToUs || m.Serves() || m.IsLearner() || f.HealAfter(m) == 0:
 		return time.Time{}, false
 	case m.IsVoter():
-		return m.outage.Since.Add(f.HealAfter(m) - m.outage.Earlier), !m.outage.Since.IsZero()
+		return m.failingSince().Add(f.HealAfter(m)), !m.outage.Since.IsZero()
 	}
 	return m.history.StalledSince.Add(f.HealAfter(m)), !m.history.StalledSince.IsZero() || m.gaveUp != nil
 }
@@ -180,7 +180,8 @@ func (f *Facts) HealAfter(m *Machine) time.Duration {
 // Overdue reports whether that time has come.
 func (f *Facts) Overdue(m *Machine) bool {
 	deadline, timed := f.HealDeadline(m)
-	return timed && !f.Now().Before(deadline)
+	oneMissedProbe := m.IsVoter() && f.Since(m.outage.Since) < shortestFailure
+	return timed && !f.Now().Before(deadline) && !oneMissedProbe
 }
 
 func (f *Facts) ownDelay(m *Machine) why.Reason {

@@ -14,10 +14,15 @@ func (f *Facts) VotersLeftWithout(leaving *Machine) int {
 	})
 }
 
-// CouldLead reports whether the machine is a caught-up follower with sound data, and is staying.
-func (m *Machine) CouldLead() bool {
-	staying := m.Wanted() || !m.HasInstance()
-	return m.health == Serving && !m.holdsLead && m.caughtUp && !m.damaged && staying
+// Successor is the voter that should lead next, or nil. It is a caught-up follower with sound data that is staying,
+// and of those the newest, which a refresh will not come for next.
+func (f *Facts) Successor() *Machine {
+	fit := func(m *Machine) bool { return m.health == Serving && !m.holdsLead && m.caughtUp && !m.damaged }
+	staying := f.Last(func(m *Machine) bool { return fit(m) && (m.Wanted() || !m.HasInstance()) })
+	if staying == nil && f.StuckLeader() != nil { // nobody can join under that one, so any is better
+		return f.Last(fit)
+	}
+	return staying
 }
 
 // UnfitToLead reports whether a leader should hand over even if it is staying.

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,11 +16,9 @@ const (
 	OutageLasts = 10 * time.Second
 	// noteEvery keeps an outage from changing the record at every look.
 	noteEvery = 5 * time.Second
-	// madeUpAt is how many seconds of serving make up for one of failing.
-	// So a voter that is down more than a third of the time reaches HealAfter in the end.
-	madeUpAt = 2
-	// flappingFrom is how many failures that are not yet made up for make a voter Flapping.
-	flappingFrom = 3
+	// A voter is Flapping from its third failure in a row. One missed probe is no failure.
+	flappingFrom    = 3
+	shortestFailure = 2 * time.Second
 )
 
 func (f *Facts) outageOf(m *Machine) *plan.Outage {
@@ -27,23 +26,12 @@ func (f *Facts) outageOf(m *Machine) *plan.Outage {
 	return &f.rec.Members[i].Outage // each member in f.machines came from a binding
 }
 
-// owed is the downtime that serving has yet to make up for, not counting a failure that goes on.
-func (f *Facts) owed(o *plan.Outage) time.Duration {
-	if !o.Since.IsZero() {
-		return o.Earlier
-	}
-	return max(0, o.Earlier-f.Since(o.Seen)/madeUpAt)
-}
-
 func (f *Facts) isFlapping(m *Machine) bool {
-	o := f.outageOf(m)
-	if !o.Since.IsZero() { // it has only just come back
-		return o.Count+1 >= flappingFrom
-	}
-	return o.Count >= flappingFrom && f.owed(o) > 0
+	o := f.afterServing(*f.outageOf(m))
+	return o.Count >= flappingFrom
 }
 
-// followOutages counts the time between two looks as whatever the earlier one found.
+// followOutages takes the time between two looks to be as the earlier one found it.
 func (f *Facts) followOutages() {
 	for _, m := range f.machines {
 		if !m.IsVoter() {
@@ -59,9 +47,10 @@ func (f *Facts) followOutages() {
 		case m.health == Unseen: // its peers vouch for it
 			*o = plan.Outage{Checked: o.Checked}
 		case m.Serves():
-			f.endOutage(o)
+			*o = f.afterServing(*o)
 		case o.Since.IsZero():
-			o.Earlier, o.Since, o.Seen = f.owed(o), f.Now(), f.Now()
+			*o = f.afterServing(*o) // as far as we know, it has served until now
+			o.Since, o.Seen = f.Now(), f.Now()
 		case f.Since(o.Seen) >= noteEvery:
 			o.Seen = f.Now()
 		}
@@ -74,17 +63,34 @@ func (f *Facts) followOutages() {
 func (f *Facts) pauseOutage(o *plan.Outage) {
 	if gap := f.Since(o.Seen); !o.Since.IsZero() && gap >= noteEvery {
 		o.Since, o.Seen = o.Since.Add(gap), f.Now()
+		if o.Count > 0 {
+			o.First = o.First.Add(gap)
+		}
 	}
 }
 
-func (f *Facts) endOutage(o *plan.Outage) {
-	if !o.Since.IsZero() {
-		most := max(f.seen.Policy.HealAfter, time.Minute)
-		*o = plan.Outage{Seen: f.Now(), Earlier: min(most, o.Earlier+f.Since(o.Since)), Count: o.Count + 1}
+// afterServing is what is left on record against a voter that serves. Failures are in a row unless it has served
+// between them for half of HealAfter, and for as long as the last one took.
+func (f *Facts) afterServing(o plan.Outage) plan.Outage {
+	if length := f.Since(o.Since); !o.Since.IsZero() && length >= shortestFailure {
+		if o.Count == 0 {
+			o.First = o.Since
+		}
+		o.Count++
+		o.SteadyAt = f.Now().Add(max(length, cmp.Or(f.seen.Policy.HealAfter/2, 5*time.Minute)))
 	}
-	if f.owed(o) == 0 {
-		*o = plan.Outage{}
+	if !f.Now().Before(o.SteadyAt) {
+		return plan.Outage{}
 	}
+	return plan.Outage{Seen: o.Seen, Count: o.Count, First: o.First, SteadyAt: o.SteadyAt}
+}
+
+// failingSince is the start of the present failure or, if that makes the voter a flapping one, of the first in the row.
+func (m *Machine) failingSince() time.Time {
+	if m.outage.Count+1 >= flappingFrom {
+		return m.outage.First
+	}
+	return m.outage.Since
 }
 
 // OutageIsNew reports whether a voter has begun to fail, and it is too soon to say whether that will last.

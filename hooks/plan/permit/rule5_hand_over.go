@@ -13,10 +13,10 @@ import (
 func handOverFirst(f *assess.Facts, r Request) why.Reason {
 	m := r.Departing
 	switch {
-	case m != nil && m.HoldsLead() && m.Answers() && !f.Any((*assess.Machine).CouldLead):
+	case m != nil && m.HoldsLead() && m.Answers() && f.Successor() == nil:
 		return why.NoSuccessor
 	case r.Kind == plan.HandOver:
-		if to := f.OfMember(r.Member); to == nil || !to.CouldLead() {
+		if to := f.Successor(); to == nil || to.MemberID() != r.Member {
 			return why.UnfitToLead
 		}
 	case m == nil || r.Kind != plan.Remove:

@@ -45,7 +45,7 @@ func watchOutages(f *assess.Facts, _ Ask) (out []Proposal) {
 // replaceUnfitLeader lets joins go on, since a learner gets its data from the leader.
 func replaceUnfitLeader(f *assess.Facts, _ Ask) []Proposal {
 	leader := f.First(func(m *assess.Machine) bool { return m.HoldsLead() && m.UnfitToLead() })
-	switch to := successor(f); {
+	switch to := f.Successor(); {
 	case leader == nil:
 		return nil
 	case to == nil:

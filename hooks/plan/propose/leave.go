@@ -80,7 +80,7 @@ func removeServingVoter(f *assess.Facts, ask Ask) []Proposal {
 }
 
 func handOverOrRemove(f *assess.Facts, m *assess.Machine) []Proposal {
-	if to := successor(f); m.HoldsLead() && (m.Answers() || m.UnfitToLead()) && to != nil {
+	if to := f.Successor(); m.HoldsLead() && (m.Answers() || m.UnfitToLead()) && to != nil {
 		return only(offer(m, HandOver(m, to)))
 	}
 	return only(offer(m, Remove(f, m, whyItDeparts(f, m))))
@@ -109,9 +109,6 @@ func isStarting(f *assess.Facts, m *assess.Machine) bool {
 	const patience = 5 * time.Second
 	return m.IsMember() && !m.HasStarted() && m.Wanted() && (f.Policy().SelfJoining || f.Since(m.StalledSince()) < patience)
 }
-
-// successor prefers the newest voter, which a refresh will not come for next.
-func successor(f *assess.Facts) *assess.Machine { return f.Last((*assess.Machine).CouldLead) }
 
 func oneIf(b bool) int {
 	if b {
