@@ -22,6 +22,8 @@ func (r *Record) Begin(s *Step, now time.Time) {
 	switch s.Kind {
 	case Publish:
 		r.Endpoints, r.Publishing = s.Endpoints, true
+	case Reset:
+		r.Restore.Stopping = r.Restore.Stopping || r.CuttingOver()
 	case Found:
 		r.Founder = Founder{s.Instance, s.Ticket.Token}
 	}
@@ -58,7 +60,7 @@ func (r *Record) Apply(s *Step, now time.Time) {
 		r.adopt(s)
 
 	case PermitDismantle:
-		r.Dismantle.PermittedUntil = now.Add(DismantleWindow)
+		r.Dismantle.PermittedUntil, r.Dismantle.PermittedAtCapacity = now.Add(DismantleWindow), s.Capacity
 	case BeginDismantle:
 		r.Dismantle.Begun, r.Dismantle.NeverWritten = now, s.Unwritten
 	case EndDismantle:
@@ -131,7 +133,11 @@ func (r *Record) cancelRestore(reason string) {
 	if r.Rehearsal.ID == r.Restore.ID {
 		r.Rehearsal.Failure = reason
 	}
-	r.Restore = RestoreOrder{}
+	if last := r.Restore.StopsLast.Instance; last != "" && !slices.Contains(r.Unstopped, last) {
+		r.Restore.CalledOff = true
+	} else {
+		r.Restore = RestoreOrder{}
+	}
 	r.Unstopped = Without(r.Unstopped, r.HasMemberOn) // they stay members
 }
 

@@ -108,7 +108,9 @@ type Progress struct {
 type Dismantle struct {
 	// PermittedUntil is when a person's permission lapses.
 	PermittedUntil time.Time `json:"dismantleUntil,omitzero"`
-	Begun          time.Time `json:"dismantled,omitzero"`
+	// PermittedAtCapacity is the desired capacity at that time. To raise it withdraws the permission.
+	PermittedAtCapacity int       `json:"dismantleCapacity,omitempty"`
+	Begun               time.Time `json:"dismantled,omitzero"`
 	// NeverWritten is set when the cluster has taken no write, and so needs no permission and no snapshot.
 	NeverWritten bool      `json:"neverWritten,omitempty"`
 	LastWrite    LastWrite `json:"lastWrite,omitzero"`
@@ -118,10 +120,12 @@ type Dismantle struct {
 // not turn next month's mistaken scale to zero into the end of the cluster.
 const DismantleWindow = time.Hour
 
-// LastWrite is the highest revision seen during a dismantle, and when it was first seen.
+// LastWrite is how far the last voter had come during a dismantle, and when that was first seen.
 type LastWrite struct {
-	Revision int64     `json:"revision"`
-	Seen     time.Time `json:"seen"`
+	Revision int64 `json:"revision"`
+	// Applied is a raft index. It also moves for users, roles and leases, which leave the revision as it is.
+	Applied uint64    `json:"applied,omitempty"`
+	Seen    time.Time `json:"seen"`
 }
 
 // Rejection is a snapshot that failed a rehearsal through its own fault.

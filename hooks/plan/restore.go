@@ -96,15 +96,21 @@ type RestoreOrder struct {
 	AssumeStopped []string `json:"assumeStopped,omitempty"`
 
 	Undo Snapshot `json:"undo,omitzero"`
+	// UndoIsEarlier is set when the undo is that of an unfinished restore before this one, and is complete as it is.
+	UndoIsEarlier bool `json:"undoIsEarlier,omitempty"`
 	// StopsLast is the old leader, or else the member with most data. It is cleared once its data has completed the undo.
 	StopsLast Binding `json:"last,omitzero"`
 	Tries     int     `json:"tries,omitempty"`
 	// UndoLacks says why the undo may lack the writes of the last moments.
 	UndoLacks string `json:"undoLacks,omitempty"`
 
+	// Stopping is set from the first stop of an old member. There is no cheap way back from then on.
+	Stopping bool `json:"stopping,omitempty"`
 	// Done is when the new generation was whole.
 	Done time.Time `json:"done,omitzero"`
+	// CalledOff is set on an order that ended after it had stopped every copy of the last writes. It is kept for its undo.
+	CalledOff bool `json:"calledOff,omitempty"`
 }
 
 // Open reports whether a restore was ordered and its generation is not yet whole.
-func (r *RestoreOrder) Open() bool { return r.Snapshot != "" && r.Done.IsZero() }
+func (r *RestoreOrder) Open() bool { return r.Snapshot != "" && r.Done.IsZero() && !r.CalledOff }

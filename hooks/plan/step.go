@@ -114,6 +114,7 @@ type Step struct {
 
 	Cluster    ID            `json:"-"` // Pin, Adopt
 	Generation int           `json:"-"` // Pin, PinRestored, Adopt
+	Capacity   int           `json:"-"` // PermitDismantle: the desired capacity now
 	Unwritten  bool          `json:"-"` // BeginDismantle: the cluster never took a write
 	Rehearsal  *Rehearsal    `json:"-"` // RequestRehearsal
 	Agreed     Source        `json:"-"` // RequestRehearsal: what the person was shown

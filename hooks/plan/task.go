@@ -55,7 +55,7 @@ func (r *Record) EndTask(s *Step, out Outcome) error {
 		}
 	case s.Purpose == ToCompleteUndo && out.Err == nil:
 		r.Restore.Undo, r.Restore.StopsLast = out.Snapshot, Binding{}
-	case s.Purpose == ToCompleteUndo && errors.Is(out.Err, ErrBehind): // there were no later writes
+	case s.Purpose == ToCompleteUndo && errors.Is(out.Err, ErrBehind): // it adds nothing to the undo that there is
 		r.Restore.StopsLast = Binding{}
 		return nil
 	}

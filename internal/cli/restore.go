@@ -18,10 +18,13 @@ import (
 // restorePoll is short, since without a quorum each moment before the order is one more without service.
 const restorePoll = 250 * time.Millisecond
 
+// blockedPatience outlasts an election in the new cluster. After that it needs a person, and the command says so.
+const blockedPatience = 30 * time.Second
+
 func (a *app) restore() *cobra.Command {
 	var req plan.RestoreRequest
 	var yes bool
-	cmd := a.connected(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "restore",
 		Short: "Bring a cluster back from lost quorum, or roll it back",
 		Long: `Bring a cluster back from lost quorum, from the freshest data there is. While a
@@ -31,22 +34,21 @@ to roll back to.
 The restore is rehearsed before any member is stopped. Interrupt the rehearsal
 and nothing changes. After it, the restore goes on without this command.`,
 		Example: "  usher restore --dry-run\n  usher restore --rehearse\n  usher restore\n  usher restore --snapshot 20270102T100000.000Z-r4711.db --yes",
-	}, func(ctx context.Context, c *Client) (err error) {
-		if req.Snapshot != "" {
+	}
+	a.connected(cmd, func(ctx context.Context, c *Client) (err error) {
+		if cmd.Flags().Changed("snapshot") { // an unset variable must not turn a rollback into another restore
 			if req.Snapshot, err = c.snapshotName(ctx, req.Snapshot); err != nil {
 				return err
 			}
 		}
-		for i, id := range req.AssumeStopped {
-			req.AssumeStopped[i] = strings.ToLower(strings.TrimSpace(id))
-		}
+		req.AssumeStopped = strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(req.AssumeStopped, ","), ",", " ")))
 		return a.runRestore(ctx, c, req, yes)
 	})
 	cmd.Flags().StringVar(&req.Snapshot, "snapshot", "", "the `name` of the snapshot to use")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "only show the source and the loss")
 	cmd.Flags().BoolVar(&req.RehearseOnly, "rehearse", false, "only prove the source; safe at any time")
-	cmd.Flags().StringSliceVar(&req.AssumeStopped, "assume-stopped", nil, "silent `instances` that you know are down")
+	cmd.Flags().StringArrayVar(&req.AssumeStopped, "assume-stopped", nil, "silent `instances` that you know are down")
 	return cmd
 }
 
@@ -112,17 +114,27 @@ func (a *app) rehearse(ctx context.Context, c *Client, req report.Request) (repo
 
 func (a *app) followRestore(ctx context.Context, c *Client, id string, src plan.Source) error {
 	live := view.NewLive(a.aside())
+	var lastUnblocked time.Time
 	st, err := follow(ctx, c, 2*restorePoll, func(st *report.Status) bool {
 		live.Show("Restoring "+src.Snapshot.Name, st)
-		return !st.Blind && (st.Restore.Done || st.Restore.ID != id)
+		if st.Condition != report.Blocked || lastUnblocked.IsZero() {
+			lastUnblocked = st.Time
+		}
+		ended := st.Restore.Done || st.Restore.Failure != "" || st.Restore.ID != id
+		return !st.Blind && (ended || st.Time.Sub(lastUnblocked) > blockedPatience)
 	})
+	again := "To try again, run `usher restore --snapshot " + src.Snapshot.Name + "`"
 	switch r := st.Restore; {
 	case err != nil || ctx.Err() != nil && !r.Done:
 		return errors.Join(errors.New("the restore goes on; follow it with `usher status --watch`"), err)
+	case r.ID == id && r.Failure != "":
+		return fmt.Errorf("the restore was called off after the old members had stopped: %s.\n%s. To have the old data back, run `usher restore`", r.Failure, again)
 	case r.ID != id && st.Rehearsal.ID == id:
-		return fmt.Errorf("the restore was called off: %s; see `usher status`", st.Rehearsal.Failure)
+		return fmt.Errorf("the restore was called off: %s; see `usher status`. %s", st.Rehearsal.Failure, again)
 	case r.ID != id:
 		return errors.New("another `usher restore` has taken this one's place")
+	case !r.Done:
+		return fmt.Errorf("the restore is held up: %s", st.Blocked)
 	}
 	src.Undo = st.Restore.Undo
 	return show(a, src, fmt.Sprintf("Restored from %s. Restart clients that cache, such as kube-apiserver.\n", src.Snapshot.Name)+describeUndo(st.Restore))

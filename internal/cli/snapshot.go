@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -179,7 +180,7 @@ The cluster does not change.` + ownRights,
 		if strings.Contains(path, "://") {
 			return usage(fmt.Errorf("%s is not a local file. %s", path, importRecipe(path)))
 		}
-		file, err := os.Open(path)
+		file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a pipe is refused below, and must not block here
 		if err != nil {
 			return err
 		}

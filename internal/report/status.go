@@ -24,7 +24,10 @@ func NewStatus(o *plan.Observation, d *decide.Decision) Status {
 		st.Rehearsal = Progress{ID: r.ID, Snapshot: r.Snapshot, Done: !r.Passed.IsZero(), Failure: r.Failure, Founder: r.Founder.Instance}
 	}
 	if r := stored.Restore; r.ID != "" {
-		st.Restore = Progress{ID: r.ID, Done: !r.Open(), Founder: r.Founder.Instance, Undo: r.Undo.Name, UndoLacks: r.UndoLacks}
+		st.Restore = Progress{ID: r.ID, Done: !r.Done.IsZero(), Founder: r.Founder.Instance, Undo: r.Undo.Name, UndoLacks: r.UndoLacks}
+		if r.CalledOff {
+			st.Restore.Failure = cmp.Or(f.LastStep(plan.CancelRestore).Reason, "it was called off")
+		}
 	}
 	// When no member answers, the record still says who they were.
 	byRecord := f.Voters() == 0 && !st.Blind && !st.Restoring && f.Dismantle().Begun.IsZero()

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"etcd-usher/hooks/plan"
@@ -24,7 +25,9 @@ type Local struct {
 // CheckLocal walks a file, and verifies its checksum or works one out. The file must stay open until it is imported.
 func CheckLocal(ctx context.Context, file *os.File, progress Progress) (Local, error) {
 	info, err := dbfile.InspectFile(ctx, file)
-	if err != nil {
+	if errors.Is(err, dbfile.ErrDamaged) && isArchive(file) {
+		return Local{}, errors.New("it is compressed, or an archive; unpack it first")
+	} else if err != nil {
 		return Local{}, err
 	}
 	local := Local{file: file, info: info, length: info.Size} // a member's file has spare room beyond that
@@ -45,6 +48,15 @@ func CheckLocal(ctx context.Context, file *os.File, progress Progress) (Local, e
 		return Local{}, errChecksum
 	}
 	return local, nil
+}
+
+// isArchive knows gzip, zip, zstd, xz and bzip2 by their first bytes.
+func isArchive(file *os.File) bool {
+	head := make([]byte, 4)
+	_, _ = file.ReadAt(head, 0) // a shorter file is none of them
+	return slices.ContainsFunc([]string{"\x1f\x8b", "PK\x03\x04", "\x28\xb5\x2f\xfd", "\xfd7zX", "BZh"}, func(magic string) bool {
+		return bytes.HasPrefix(head, []byte(magic))
+	})
 }
 
 func (l Local) database() io.Reader { return io.NewSectionReader(l.file, 0, l.length) }

@@ -8,6 +8,11 @@ import (
 // Dismantle is how far the end of the cluster has come.
 func (f *Facts) Dismantle() plan.Dismantle { return f.rec.Dismantle }
 
+// DismantleIsPermitted reports whether a person's permission is waiting for the groups to be emptied.
+func (f *Facts) DismantleIsPermitted() bool {
+	return f.rec.Dismantle.Begun.IsZero() && f.Now().Before(f.rec.Dismantle.PermittedUntil)
+}
+
 // NeverWritten needs every voter's own word that it has no key, user or role, while its hook holds it.
 func (f *Facts) NeverWritten() bool {
 	if f.rec.Cluster == 0 { // no client was told of a founder that is not pinned
@@ -75,7 +80,7 @@ func (f *Facts) followDismantle() {
 	if d.NeverWritten && f.AnyWritten() && d.Begun.Before(d.PermittedUntil) {
 		d.NeverWritten = false
 	}
-	if last := f.LastToGo(); last != nil && last.revision != d.LastWrite.Revision {
-		d.LastWrite = plan.LastWrite{Revision: last.revision, Seen: f.Now()}
+	if last := f.LastToGo(); last != nil && (last.revision != d.LastWrite.Revision || last.Status().Applied > d.LastWrite.Applied) {
+		d.LastWrite = plan.LastWrite{Revision: last.revision, Applied: max(last.Status().Applied, d.LastWrite.Applied), Seen: f.Now()}
 	}
 }

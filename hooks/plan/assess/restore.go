@@ -35,6 +35,12 @@ func (m *Machine) HasStaged(founder plan.Founder) bool {
 	return m.node != nil && m.node.Rehearsal.Staged && m.node.Rehearsal.Token == founder.Token
 }
 
+// MayFoundRestored reports whether the instance is still fit to found the restored cluster.
+// Once old members are being stopped, one that its hook holds will do: as the last voter it is held until others have joined.
+func (f *Facts) MayFoundRestored(m *Machine) bool {
+	return m.Wanted() || f.rec.Restore.Stopping && m.Leaving() && !m.PoweredOff()
+}
+
 // MajorityAnswers is true during an election too, and while restarted members look for each other.
 func (f *Facts) MajorityAnswers() bool {
 	answering := f.Count(func(m *Machine) bool { return m.revision > 0 && f.IsKnownVoter(m) })
@@ -93,7 +99,7 @@ func (f *Facts) ShouldBeRetained(m *Machine) bool {
 // LastWritesAreLost reports whether the data that the old leader set aside can no longer complete the undo.
 func (f *Facts) LastWritesAreLost() bool {
 	order := &f.rec.Restore
-	if !f.Restoring() || order.StopsLast.Instance == "" || f.rec.Running.Kind != "" {
+	if order.StopsLast.Instance == "" || f.rec.Running.Kind != "" {
 		return false
 	}
 	m := f.OnInstance(order.StopsLast.Instance)
@@ -124,7 +130,7 @@ func (f *Facts) restoredFounderIsStarting() bool {
 	if m == nil {
 		return false
 	}
-	ready := m.NodeWaits() && m.HasStaged(order.Founder) && m.Wanted()
+	ready := m.NodeWaits() && m.HasStaged(order.Founder) && f.MayFoundRestored(m)
 	starting := m.NodeRunsEtcd() && !m.NodeFails() && f.Since(order.Since) < f.seen.Policy.JoinTimeout
 	return ready || starting
 }
@@ -133,7 +139,7 @@ func (f *Facts) followRestore() {
 	if f.Rehearsing() && f.rec.Running.Kind != "" {
 		f.rec.Rehearsal.LastWorkedOn = f.Now()
 	}
-	if f.stage == CuttingOver && f.rec.Restore.Undo.Name != "" {
+	if f.stage == CuttingOver && f.rec.Restore.Undo.Name != "" && !f.rec.Restore.UndoIsEarlier {
 		f.chooseWhoStopsLast()
 	}
 }
@@ -145,7 +151,7 @@ func (f *Facts) chooseWhoStopsLast() {
 	if best == nil || !best.HasInstance() {
 		return
 	}
-	toBeat := order.Undo.Revision
+	toBeat := order.Undo.Revision - 1 // users, roles and leases change without the revision
 	if chosen := f.OnInstance(order.StopsLast.Instance); chosen != nil && !chosen.PoweredOff() && !chosen.damaged {
 		if toBeat = chosen.revision; toBeat == 0 && !best.leads { // it is silent for now, or has been stopped
 			return

@@ -33,6 +33,7 @@ type cast struct {
 	etcdAlarm             []plan.MemberAlarm
 	revision              int64
 	timeForUpkeep         bool
+	otherEntries          uint64 // raft entries that leave the revision as it is
 	assumed               []string
 	unreadable            error
 	backoffs              map[plan.Key]plan.Backoff
@@ -188,6 +189,7 @@ var clusterVerbs = map[string]func(*cast){
 	"the record is lost":               func(c *cast) { c.record = plan.Record{} },
 	"etcd finds corruption":            func(c *cast) { c.etcdAlarm = []plan.MemberAlarm{{Kind: plan.Corrupt}} },
 	"the alarm is disarmed":            func(c *cast) { c.etcdAlarm = nil },
+	"a role is added":                  func(c *cast) { c.otherEntries++ },
 	"clients write":                    func(c *cast) { c.revision++ },
 	"nothing was ever written":         func(c *cast) { c.revision = 1 },
 	"snapshots are hourly":             func(c *cast) { c.policy.SnapshotEvery, c.timeForUpkeep = time.Hour, true },
@@ -228,7 +230,7 @@ func (c *cast) observe() *plan.Observation {
 		}
 		if m.cluster != 0 {
 			a.Etcd = &plan.Status{
-				Cluster: m.cluster, Member: m.member, Version: m.version, Committed: committed, Applied: committed - m.behind, Alarms: c.etcdAlarm,
+				Cluster: m.cluster, Member: m.member, Version: m.version, Committed: committed, Applied: committed + c.otherEntries - m.behind, Alarms: c.etcdAlarm,
 				Revision: max(1, c.revision-int64(m.behind)), AuthRevision: 1, Linearizable: up > voters/2 && !c.electing && !m.learner && !m.isolated,
 			}
 			if c.leader != nil {

@@ -49,7 +49,7 @@ func (p Planner) Adopt(shown plan.ID) Command {
 
 // PermitDismantle is `usher dismantle`.
 func (p Planner) PermitDismantle(f *assess.Facts) (*plan.Step, error) {
-	return p.permitted(f, propose.ToRecord(plan.PermitDismantle, why.PersonAllowedDismantle))
+	return p.permitted(f, propose.PermitDismantle(f))
 }
 
 // SnapshotNow is `usher snapshot save`.

@@ -60,6 +60,12 @@ func notes(f *assess.Facts) (notes []string) {
 	if f.Stage() == assess.Dismantling {
 		notes = append(notes, "dismantled at "+date(f.Dismantle().Begun))
 	}
+	if f.DismantleIsPermitted() {
+		notes = append(notes, "a capacity of 0 would end the cluster, since `usher dismantle` allows that until "+date(f.Dismantle().PermittedUntil))
+	}
+	if f.Restoring() && f.Stage() == assess.Paused {
+		notes = append(notes, "a restore from "+f.Order().Snapshot+" is under way, and goes on after `usher resume`")
+	}
 	if !f.BucketListed() && f.Stage() != assess.Unreadable {
 		notes = append(notes, Words(why.BucketNotListed))
 	}

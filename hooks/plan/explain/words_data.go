@@ -57,6 +57,7 @@ var ofData = map[why.Plain]Text{
 	why.StartingRestoredData:  text("starting etcd on the restored data"),
 	why.AwaitingNewGeneration: text("waiting for the new generation to start"),
 	why.HasLastWrites:         text("it has the old generation's last writes"),
+	why.UndoIsBeingCompleted:  {"the last writes from before the previous restore are still being copied", "try again in a moment"},
 	why.UndoCanBeCompleted:    text("the data that was set aside can still be copied"),
 	why.NewGenerationIsWhole:  text("the new generation takes writes at full strength"),
 	why.NotWholeYet:           text("the new generation is not whole yet"),
@@ -161,7 +162,7 @@ func sayOfRestoring(r why.Reason) Text {
 	case why.ClusterNotInOrder:
 		return text(r.Instance + " answers for a cluster that the order does not name, so the record may be an old one")
 	case why.StagedDataLost:
-		return Text{r.Instance + " no longer has the rehearsed data ready", "run `usher restore` again"}
+		return text(r.Instance + " no longer has the rehearsed data ready, or is on its way out")
 	case why.StagedDataSilent:
 		return text(r.Instance + ", which has the rehearsed data, does not answer")
 	case why.SilentQuorum:

@@ -137,12 +137,13 @@ func lastCopyIsSaved(f *assess.Facts, m *assess.Machine, saved int64) why.Reason
 	})
 	writing := f.HasQuorum() && f.Since(f.Dismantle().LastWrite.Seen) < writesEnded
 	deadline := f.Dismantle().Begun.Add(f.Policy().JoinTimeout)
+	savedSinceLastWrite := f.Dismantle().NeverWritten || f.KeptSince(f.Dismantle().LastWrite.Seen).Name != ""
 	switch {
 	case f.HasQuorum() && othersServe:
 		return why.GoesLast
 	case writing && f.Now().Before(deadline):
 		return why.ClientsStillWrite{Until: deadline}
-	case m.Revision() <= saved, writing && f.KeptSince(deadline).Name != "":
+	case m.Revision() <= saved && savedSinceLastWrite, writing && f.KeptSince(deadline).Name != "":
 		return nil
 	}
 	return why.LastWritesUnsaved

@@ -39,6 +39,8 @@ func restoreIsProved(f *assess.Facts, r Request) why.Reason {
 func mayRehearse(f *assess.Facts, asked *plan.Rehearsal, agreed plan.Source) why.Reason {
 	source, earlier := asked.Source, f.Rehearsal()
 	switch {
+	case f.Order().StopsLast.Instance != "":
+		return why.UndoIsBeingCompleted
 	case asked.Request.RehearseOnly && earlier.Open() && !earlier.Request.RehearseOnly: // a drill must not push a real restore aside
 		return why.AlreadyRehearsing
 	case source.Rollback != agreed.Rollback || source.Snapshot.Name != agreed.Snapshot.Name || source.Revision < agreed.Revision:
@@ -92,7 +94,7 @@ func replacementIsReady(f *assess.Facts) why.Reason {
 		return why.NeverRehearsed
 	case oldClusterMovedOn && !order.Rollback:
 		return why.OldClusterIsBack
-	case founder == nil || !founder.Wanted():
+	case founder == nil || !f.MayFoundRestored(founder):
 		return why.StagedDataLost{Instance: order.Founder.Instance}
 	case !founder.HasNode():
 		return why.StagedDataSilent{Instance: founder.ID()}

@@ -75,5 +75,5 @@ func mayDismantle(f *assess.Facts, claimedUnwritten bool) bool {
 	if claimedUnwritten {
 		return f.NeverWritten()
 	}
-	return f.Now().Before(f.Dismantle().PermittedUntil)
+	return f.DismantleIsPermitted()
 }

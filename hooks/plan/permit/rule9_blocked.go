@@ -34,20 +34,20 @@ var (
 	touchNoMember = []plan.Kind{plan.SaveSnapshot, plan.FailRehearsal, plan.Adopt, plan.DeleteSnapshot}
 	// waysOut lead to a restore or a dismantle. They are needed most when the cluster is at its worst.
 	waysOut = slices.Concat(touchNoMember, []plan.Kind{
-		plan.RequestRehearsal, plan.Rehearse, plan.PassRehearsal, plan.OrderRestore, plan.PermitDismantle,
+		plan.RequestRehearsal, plan.Rehearse, plan.PassRehearsal, plan.OrderRestore, plan.GiveUpUndo, plan.PermitDismantle, plan.EndDismantle,
 	})
 
 	allowedIn = map[assess.Stage][]plan.Kind{
 		assess.Unreadable:       nil,
 		assess.Paused:           touchNoMember,
 		assess.CuttingOver:      also(touchNoMember, plan.Reset, plan.PinRestored, plan.CancelRestore, plan.PermitDismantle),
-		assess.Dismantling:      also(waysOut, plan.Continue, plan.Abandon, plan.EndDismantle, plan.Forget),
+		assess.Dismantling:      also(waysOut, plan.Continue, plan.Abandon, plan.Forget),
 		assess.StartingRestored: also(waysOut, plan.BeginDismantle, plan.Restore),
 		assess.Stuck:            also(waysOut, plan.BeginDismantle),
 		assess.Founding: also(waysOut, plan.BeginDismantle, plan.Found, plan.Pin, plan.DropFounder,
 			plan.Continue, plan.Abandon, plan.MarkUnhealthy),
 		assess.Running: also(waysOut, plan.BeginDismantle, plan.Admit, plan.Invite, plan.Promote, plan.HandOver, plan.Remove,
-			plan.Reset, plan.Publish, plan.Continue, plan.Abandon, plan.MarkUnhealthy, plan.Prune, plan.GiveUpUndo, plan.FinishRestore),
+			plan.Reset, plan.Publish, plan.Continue, plan.Abandon, plan.MarkUnhealthy, plan.Prune, plan.FinishRestore),
 	}
 )
 

@@ -23,6 +23,13 @@ func Adopt(f *assess.Facts) *plan.Step {
 	return step
 }
 
+// PermitDismantle builds the step for `usher dismantle`.
+func PermitDismantle(f *assess.Facts) *plan.Step {
+	step := ToRecord(plan.PermitDismantle, why.PersonAllowedDismantle)
+	step.Capacity = f.Desired()
+	return step
+}
+
 // SnapshotNow builds the step for `usher snapshot save`, or says why there is nothing to copy.
 func SnapshotNow(f *assess.Facts) (*plan.Step, why.Reason) {
 	if source := snapshotSource(f); source != nil {
@@ -58,8 +65,11 @@ func OrderRestore(f *assess.Facts, id string) *plan.Step {
 		Ends: []plan.ID{f.Cluster()}, Voters: f.KnownVoters(), Rollback: f.MajorityAnswers(), Latest: f.SurvivingRevision(),
 		AssumeStopped: r.Request.AssumeStopped,
 	}
-	if f.Restoring() { // the disks that an unfinished restore keeps are still a way back
-		order.Old = slices.Clone(f.Order().Old)
+	if earlier := f.Order(); earlier.Open() || earlier.CalledOff { // what an unfinished restore kept is still the way back
+		order.Old = slices.Clone(earlier.Old)
+		if order.Undo.Name == "" && earlier.Undo.Name != order.Snapshot {
+			order.Undo, order.UndoLacks, order.UndoIsEarlier = earlier.Undo, earlier.UndoLacks, true
+		}
 	}
 	var unstopped []string
 	for m := range f.Machines {

@@ -9,10 +9,13 @@ import (
 // dismantle ends the cluster once its groups are emptied: it saves the data, and releases the voters with no removal.
 func dismantle(f *assess.Facts, ask Ask) []Proposal {
 	if f.Stage() != assess.Dismantling {
-		if f.Desired() > 0 {
-			return nil
+		switch {
+		case f.DismantleIsPermitted() && f.Desired() > f.Dismantle().PermittedAtCapacity:
+			return only(offer(nil, ToRecord(plan.EndDismantle, why.CapacityWasRaised)))
+		case f.Desired() == 0:
+			return only(offer(nil, BeginDismantle(f)))
 		}
-		return only(offer(nil, BeginDismantle(f)))
+		return nil
 	}
 	out := only(offer(nil, ToRecord(plan.Forget, why.NeverTookAWrite)))
 	if because := f.EndOfDismantle(); because != nil {

@@ -33,6 +33,7 @@ func Jobs() []Job {
 		whileRunning(resetOwnerlessData),
 		whileRunning(heal),
 		whileRunning(moveLeadOffDamage),
+		completeUndo,
 		whileRunning(finishRestore),
 		rehearse,
 		saveBeforeHookEnds,

@@ -56,15 +56,21 @@ func startRestored(f *assess.Facts, _ Ask) []Proposal {
 	return append(only(next), holdHooks(f, why.AwaitingNewGeneration)...)
 }
 
-// finishRestore completes the undo from the old leader's data, and ends the restore once the new generation is whole.
+// finishRestore ends the restore. The gate knows when the new generation is whole.
 func finishRestore(f *assess.Facts, _ Ask) []Proposal {
 	if !f.Restoring() {
 		return nil
 	}
-	order := f.Order()
+	return only(offer(nil, ToRecord(plan.FinishRestore, why.NewGenerationIsWhole)))
+}
+
+// completeUndo copies the data that the last old member set aside. It does so whatever has become of the restore,
+// but leaves the disks to the founder while that starts.
+func completeUndo(f *assess.Facts, _ Ask) []Proposal {
+	order, stage := f.Order(), f.Stage()
 	switch {
-	case order.StopsLast.Instance == "":
-		return only(offer(nil, ToRecord(plan.FinishRestore, why.NewGenerationIsWhole)))
+	case order.StopsLast.Instance == "" || stage != assess.Running && stage != assess.Stuck && stage != assess.Dismantling:
+		return nil
 	case f.RunningTask().Kind != "":
 		return only(wait(nil, nil).pollEvery(PollSlow))
 	case f.LastWritesAreLost():
@@ -73,6 +79,5 @@ func finishRestore(f *assess.Facts, _ Ask) []Proposal {
 	step := On(f.OnInstance(order.StopsLast.Instance), plan.SaveSnapshot, why.HasLastWrites)
 	step.Purpose, step.Ticket.Token, step.Snapshot = plan.ToCompleteUndo, order.Founder.Token, order.Undo
 	step.Snapshot.Source, step.Snapshot.Member = order.StopsLast.Instance, order.StopsLast.Member
-	step.Snapshot.Revision++ // a copy with no later write is not worth keeping
 	return only(offer(nil, step))
 }

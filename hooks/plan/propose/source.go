@@ -66,10 +66,10 @@ func whyNobodyCanRestore(f *assess.Facts, req plan.RestoreRequest, snapshot plan
 		return nil
 	case m != nil:
 		return why.CannotRestore{Instance: m.ID(), Because: m.CannotRestore()}
-	case f.AnsweringCluster() != 0 || req.RehearseOnly:
-		return why.NoNodeRuns
 	case f.Desired() == 0:
 		return why.CapacityIsZero
+	case f.AnsweringCluster() != 0 || req.RehearseOnly:
+		return why.NoNodeRuns
 	}
 	return nil
 }

@@ -181,6 +181,7 @@ const (
 	StartingRestoredData  Plain = "starting-restored-data"
 	AwaitingNewGeneration Plain = "awaiting-new-generation"
 	HasLastWrites         Plain = "has-last-writes"
+	UndoIsBeingCompleted  Plain = "undo-is-being-completed"
 	UndoCanBeCompleted    Plain = "undo-can-be-completed"
 	NewGenerationIsWhole  Plain = "new-generation-is-whole"
 	NotWholeYet           Plain = "not-whole-yet"
