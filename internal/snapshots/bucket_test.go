@@ -316,6 +316,9 @@ func TestImportRefusesABadFile(t *testing.T) {
 	if _, err := checkLocal(t, written(t, flipped(data))); !errors.Is(err, errChecksum) {
 		t.Errorf("flipped: %v", err)
 	}
+	if _, err := checkLocal(t, written(t, []byte("\x1f\x8b\x08 and so on"))); err == nil || !strings.Contains(err.Error(), "unpack") {
+		t.Errorf("compressed: %v", err)
+	}
 	path := written(t, data)
 	local, err := checkLocal(t, path)
 	must(t, errors.Join(err, os.WriteFile(path, flipped(data), 0o600)))

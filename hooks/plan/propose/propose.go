@@ -34,6 +34,7 @@ func Jobs() []Job {
 		whileRunning(replaceUnfitLeader),
 		whileRunning(heal),
 		whileRunning(watchOutages),
+		completeUndo,
 		whileRunning(finishRestore),
 		rehearse,
 		saveBeforeHookEnds,
