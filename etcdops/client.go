@@ -41,10 +41,9 @@ type Client struct {
 	access Access
 	http   *http.Client
 	conns  map[string]*grpc.ClientConn
-	token  string
+	tokens map[string]string // by a connection's target
 
-	loginMu sync.Mutex
-	last    lastSurvey
+	last lastSurvey
 }
 
 // Use sets the credentials. Connections made with other ones are closed.
@@ -55,7 +54,7 @@ func (c *Client) Use(a Access) {
 		return
 	}
 	c.closeAll()
-	c.access, c.token, c.conns = a, "", map[string]*grpc.ClientConn{}
+	c.access, c.tokens, c.conns = a, map[string]string{}, map[string]*grpc.ClientConn{}
 	c.http = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: a.TLS, DisableCompression: true}}
 }
 

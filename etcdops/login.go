@@ -6,12 +6,19 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/metadata"
+)
+
+// How long a member is given to apply another's login, before we log in again.
+const (
+	tokenTries = 25
+	tokenPause = 10 * time.Millisecond
 )
 
 var needLogin = []error{rpctypes.ErrUserEmpty, rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision, rpctypes.ErrPermissionDenied, rpctypes.ErrUserNotFound}
@@ -21,19 +28,43 @@ func (c *Client) withLogin(ctx context.Context, method string, req, reply any, c
 	if _, isLogin := req.(*pb.AuthenticateRequest); isLogin {
 		return call(ctx, method, req, reply, conn, opts...)
 	}
-	signed, token := c.sign(ctx)
-	err := call(signed, method, req, reply, conn, opts...)
+	try := func() error { return call(c.sign(ctx, conn), method, req, reply, conn, opts...) }
+	if err := try(); !wantsLogin(err) {
+		return err
+	}
+	for {
+		issuer, err := c.login(ctx, conn)
+		if err != nil {
+			return err
+		}
+		err = try()
+		if issuer == nil || issuer == conn || !tokenIsUnknown(err) {
+			return asRefusal(err)
+		}
+		// The member has yet to apply another's login. If a snapshot takes it past that, it needs the next one.
+		for range tokenTries {
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(tokenPause):
+			}
+			if err = try(); !tokenIsUnknown(err) {
+				return asRefusal(err)
+			}
+		}
+	}
+}
+
+func tokenIsUnknown(err error) bool {
+	return errors.Is(rpctypes.Error(err), rpctypes.ErrInvalidAuthToken)
+}
+
+// asRefusal marks an error that a login has not mended.
+func asRefusal(err error) error {
 	if !wantsLogin(err) {
 		return err
 	}
-	if err := c.login(ctx, conn, token); err != nil {
-		return err
-	}
-	signed, _ = c.sign(ctx)
-	if err = call(signed, method, req, reply, conn, opts...); wantsLogin(err) {
-		return loginRefused{fmt.Errorf("etcd's auth is on and refuses the function (%w): give the root role to its certificate's name, or to the user in the login parameter", rpctypes.Error(err))}
-	}
-	return err
+	return loginRefused{fmt.Errorf("etcd's auth is on and refuses the function (%w): give the root role to its certificate's name, or to the user in the login parameter", rpctypes.Error(err))}
 }
 
 // CheckRoot fails if a member would refuse us a change or a snapshot. A probe needs less, so it does not show that.
@@ -49,41 +80,42 @@ func (c *Client) CheckRoot(ctx context.Context, endpoint string) error {
 
 func wantsLogin(err error) bool { return err != nil && slices.Contains(needLogin, rpctypes.Error(err)) }
 
-func (c *Client) sign(ctx context.Context) (signed context.Context, token string) {
+// sign adds the token that is kept for a connection's member.
+func (c *Client) sign(ctx context.Context, conn *grpc.ClientConn) context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.token == "" {
-		return ctx, ""
+	if token := c.tokens[conn.Target()]; token != "" {
+		return metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, token)
 	}
-	return metadata.AppendToOutgoingContext(ctx, rpctypes.TokenFieldNameGRPC, c.token), c.token
+	return ctx
 }
 
-// login replaces a token that did not work. A learner refuses logins, but accepts a voter's token.
-func (c *Client) login(ctx context.Context, first *grpc.ClientConn, stale string) error {
-	c.loginMu.Lock()
-	defer c.loginMu.Unlock()
+// login gets a token for one member, and returns who issued it. That is nil if the function has no user.
+//
+// A member refuses a token until it has applied the login, and only the issuer is sure to have. So each is
+// asked for its own, and none waits for another's. A learner refuses logins, and has to use a voter's token.
+func (c *Client) login(ctx context.Context, member *grpc.ClientConn) (issuer *grpc.ClientConn, err error) {
 	c.mu.Lock()
-	access, token, others := c.access, c.token, slices.Collect(maps.Values(c.conns))
+	access, others := c.access, slices.Collect(maps.Values(c.conns))
 	c.mu.Unlock()
-	if access.User == "" || token != stale {
-		return nil
+	if access.User == "" {
+		return nil, nil
 	}
-	var err error
-	for _, conn := range append([]*grpc.ClientConn{first}, others...) {
-		if conn != first && conn.GetState() != connectivity.Ready {
+	for _, conn := range append([]*grpc.ClientConn{member}, slices.DeleteFunc(others, func(conn *grpc.ClientConn) bool { return conn == member })...) {
+		if conn != member && conn.GetState() != connectivity.Ready {
 			continue
 		}
 		var out *pb.AuthenticateResponse
 		out, err = pb.NewAuthClient(conn).Authenticate(ctx, &pb.AuthenticateRequest{Name: access.User, Password: access.Password})
 		if err == nil {
 			c.mu.Lock()
-			c.token = out.Token
+			c.tokens[member.Target()] = out.Token
 			c.mu.Unlock()
-			return nil
+			return conn, nil
 		}
 		if errors.Is(rpctypes.Error(err), rpctypes.ErrAuthFailed) {
-			return loginRefused{fmt.Errorf("etcd refuses the password of user %s (%w): correct the login parameter", access.User, rpctypes.ErrAuthFailed)}
+			return nil, loginRefused{fmt.Errorf("etcd refuses the password of user %s (%w): correct the login parameter", access.User, rpctypes.ErrAuthFailed)}
 		}
 	}
-	return err
+	return nil, err
 }

@@ -33,8 +33,7 @@ func (c *Client) Snapshot(ctx context.Context, endpoint string) (io.ReadCloser, 
 	if err != nil {
 		return nil, err
 	}
-	signed, _ := c.sign(ctx)
-	stream, err := pb.NewMaintenanceClient(conn).Snapshot(signed, &pb.SnapshotRequest{})
+	stream, err := pb.NewMaintenanceClient(conn).Snapshot(c.sign(ctx, conn), &pb.SnapshotRequest{})
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

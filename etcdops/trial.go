@@ -49,7 +49,7 @@ func Try(ctx context.Context, endpoint string, access Access, use func(context.C
 	t := &Trial{conn: conn}
 	renewing, stop := context.WithCancel(ctx)
 	defer stop()
-	signed, _ := c.sign(renewing) // a stream cannot log in by itself
+	signed := c.sign(renewing, conn) // a stream cannot log in by itself
 	// If this fails, a lease may run out. That moves the revision, which the caller checks.
 	go func() { _ = t.renewLeases(signed) }()
 	if err := t.disarm(ctx); err != nil {

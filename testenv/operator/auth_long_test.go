@@ -6,12 +6,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 
+	"etcd-usher/etcdops"
+	"etcd-usher/hooks/plan"
 	"etcd-usher/testenv"
+	"etcd-usher/testenv/cloud"
 	"etcd-usher/testenv/machine"
 )
 
@@ -79,4 +87,56 @@ func TestLongAuthByPassword(t *testing.T) {
 	login("keeper:" + password)
 	growReplaceAndSave(c)
 	checkNoSecrets(c, password, "a-wrong-one", "no-colon-in-it")
+}
+
+// Every invocation logs in anew, and a member that has yet to apply a login refuses its token.
+func TestLongAFreshLoginWorksOnEveryMemberUnderLoad(t *testing.T) {
+	testenv.Parallel(t)
+	// Without TLS no certificate stands for a user, so every call needs the login. The watcher has none.
+	c := testenv.NewCluster(t, testenv.Options{Size: 3, TLS: "off", Image: authImage, NoWatcher: true, Schedule: testenv.NoSchedule})
+	c.Wait(testenv.Idle)
+	enableAuth(t, c, "keeper", password)
+	access := etcdops.Access{User: "keeper", Password: password}
+	writer := must(clientv3.New(clientv3.Config{Endpoints: c.Endpoints(), Username: access.User, Password: password, Logger: zap.NewNop()}))
+	writing, stop := context.WithCancel(t.Context())
+	var writers sync.WaitGroup
+	defer func() {
+		stop()
+		writers.Wait()
+		_ = writer.Close()
+	}()
+	for range 4 {
+		writers.Go(func() {
+			for ticks := time.Tick(10 * time.Millisecond); writing.Err() == nil; <-ticks {
+				_, _ = writer.Put(writing, "key", "value") // only load
+			}
+		})
+	}
+	for n := range 100 {
+		var etcd etcdops.Client
+		etcd.Use(access)
+		members := etcd.Survey(t.Context(), plan.Question{Seeds: c.Endpoints()}).Members
+		if len(members) != 3 {
+			t.Fatalf("look %d found %d members", n, len(members))
+		}
+		for _, m := range members {
+			if m.Answer.Failure.Kind == plan.LoginRefused || strings.Contains(m.Answer.Failure.Text, "token") {
+				t.Errorf("look %d, member %s: %s", n, m.ID, m.Answer.Failure.Text)
+			}
+		}
+		c.Must(readSnapshot(t.Context(), &etcd, members[n%3].Endpoint))
+		etcd.Close()
+	}
+	// A learner refuses logins, so it has to be asked with a voter's token.
+	c.Must(c.PutParameter(t.Context(), "login", "keeper:"+password, types.ParameterTypeSecureString))
+	c.Wait(testenv.InState(c.Scale(4)[0], cloud.InService))
+}
+
+func readSnapshot(ctx context.Context, etcd *etcdops.Client, endpoint string) error {
+	snapshot, err := etcd.Snapshot(ctx, endpoint)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, snapshot)
+	return errors.Join(err, snapshot.Close())
 }
