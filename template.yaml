@@ -56,6 +56,11 @@ Parameters:
     Description: How long a leaving voter waits for the instance tag etcd-usher:drained.
     Default: "0"
     AllowedPattern: "0|([0-9]+(ms|s|m|h))+"
+  MetricsUrl:
+    Type: String
+    Description: "Where members serve metrics, if not on the client port. For instance http://{address}:2381/metrics, with {address} as it stands."
+    Default: ""
+    AllowedPattern: "(https?://[{]address[}]:[0-9]{1,5}(/[A-Za-z0-9_.~/-]*)?)?"
   SnapshotEvery:
     Type: String
     Description: The time between snapshots, while the revision moves. 0 is never.
@@ -132,6 +137,7 @@ Resources:
           USHER_HEAL_AFTER: !Ref HealAfter
           USHER_LAUNCH_WAIT: !Ref LaunchWait
           USHER_DRAIN_WAIT: !Ref DrainWait
+          USHER_METRICS_URL: !Ref MetricsUrl
           USHER_SNAPSHOT_EVERY: !Ref SnapshotEvery
           USHER_SNAPSHOT_KEEP: !Ref SnapshotKeep
       # The schedule is the retry, so old events need not queue up behind a fault.
@@ -168,6 +174,7 @@ Resources:
       SecurityGroupEgress:
         - {Description: AWS APIs, IpProtocol: tcp, FromPort: 443, ToPort: 443, CidrIp: 0.0.0.0/0}
         - {Description: etcd, IpProtocol: tcp, FromPort: 2379, ToPort: 2379, CidrIp: 0.0.0.0/0}
+        - {Description: etcd metrics, IpProtocol: tcp, FromPort: 2381, ToPort: 2381, CidrIp: 0.0.0.0/0}
         - {Description: usher join, IpProtocol: tcp, FromPort: 2383, ToPort: 2383, CidrIp: 0.0.0.0/0}
 
   FunctionRole:

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"etcd-usher/internal/settings"
 )
 
 const (
@@ -36,6 +38,8 @@ type Access struct {
 type Client struct {
 	// NoNodes is for clusters whose instances do not run `usher join`.
 	NoNodes bool
+	// MetricsURL is for members whose client port has no metrics.
+	MetricsURL settings.MetricsURL
 
 	mu     sync.Mutex
 	access Access

@@ -80,7 +80,7 @@ func (c *Client) readTraffic(ctx context.Context, voters, peers []plan.Member) (
 	pages, errs := make([]gauges.Page, len(voters)), make([]error, len(voters))
 	var wg sync.WaitGroup
 	for i, m := range voters {
-		wg.Go(func() { pages[i], errs[i] = gauges.Read(ctx, web, m.Endpoint) })
+		wg.Go(func() { pages[i], errs[i] = gauges.Read(ctx, web, c.MetricsURL.Of(m.Endpoint)) })
 	}
 	wg.Wait()
 	counts := map[plan.ID]plan.PeerCounters{}

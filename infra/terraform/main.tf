@@ -54,6 +54,7 @@ resource "aws_lambda_function" "function" {
       USHER_HEAL_AFTER     = var.heal_after
       USHER_LAUNCH_WAIT    = var.launch_wait
       USHER_DRAIN_WAIT     = var.drain_wait
+      USHER_METRICS_URL    = var.metrics_url
       USHER_SNAPSHOT_EVERY = var.snapshot_every
       USHER_SNAPSHOT_KEEP  = var.snapshot_keep
     }
@@ -120,6 +121,13 @@ resource "aws_security_group" "function_security_group" {
     protocol    = "tcp"
     from_port   = 2379
     to_port     = 2379
+    cidr_blocks = ["0.0.0.0/0"]
+  }
+  egress {
+    description = "etcd metrics"
+    protocol    = "tcp"
+    from_port   = 2381
+    to_port     = 2381
     cidr_blocks = ["0.0.0.0/0"]
   }
   egress {

@@ -118,6 +118,16 @@ variable "drain_wait" {
   }
 }
 
+variable "metrics_url" {
+  description = "Where members serve metrics, if not on the client port. For instance http://{address}:2381/metrics, with {address} as it stands."
+  type        = string
+  default     = ""
+  validation {
+    condition     = can(regex("^(https?://[{]address[}]:[0-9]{1,5}(/[A-Za-z0-9_.~/-]*)?)?$", var.metrics_url))
+    error_message = "metrics_url must be empty, or a URL such as http://{address}:2381/metrics."
+  }
+}
+
 variable "snapshot_every" {
   description = "The time between snapshots, while the revision moves. 0 is never."
   type        = string

@@ -27,7 +27,7 @@ func (f *function) newSession(requestID string) *session {
 	s := &session{
 		function: f,
 		groups:   groups.New(f.asg, f.ec2, &f.settings),
-		etcd:     &etcdops.Client{NoNodes: f.settings.SelfJoining},
+		etcd:     &etcdops.Client{NoNodes: f.settings.SelfJoining, MetricsURL: f.settings.MetricsURL},
 	}
 	s.Usher = &hooks.Usher{
 		Policy: f.settings.Policy, Planner: decide.New(), Cloud: cloud{s.groups, s}, Etcd: s.etcd, Store: f.store, Snapshots: f.bucket, Tasks: tasks{s},

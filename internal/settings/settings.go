@@ -67,6 +67,7 @@ type Function struct {
 	Bucket                    string
 	TLS                       TLS
 	LaunchHook, TerminateHook string
+	MetricsURL                MetricsURL
 }
 
 // ForFunction reads the function's settings. The error names each bad one.
@@ -91,6 +92,7 @@ func ForFunction(getenv func(string) string) (Function, error) {
 		TerminateHook: e.match("USHER_TERMINATE_HOOK", "etcd-usher-terminate", hookName, hookRule),
 	}
 	f.Scheme = f.TLS.Scheme()
+	f.MetricsURL = e.metricsURL("USHER_METRICS_URL", &f)
 	if len(f.Groups) == 0 || len(f.Groups) > 50 {
 		e.bad("USHER_GROUPS", "1 to 50 Auto Scaling group names, with commas between")
 	}

@@ -205,7 +205,7 @@ func TestTerraformCreatesWhatTheTemplatesCreate(t *testing.T) {
 			"LaunchHook": "in", "TerminateHook": "out", "JoinTimeout": "1m", "HealAfter": "2m", "LaunchWait": "3m",
 			"DrainWait": "4m", "SnapshotEvery": "5m", "SnapshotKeep": "6", "LogRetentionDays": "7", "Size": "5",
 			"EtcdUrl": "s3://binaries/etcd.tar.gz", "EtcdFlags": "--a=1 --b=2", "InstanceType": "m7i.large",
-			"ImageParameter": "/image", "DiskGiB": "99",
+			"ImageParameter": "/image", "DiskGiB": "99", "MetricsUrl": "http://{address}:2381/metrics",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
