@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
 	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -84,6 +83,7 @@ func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 	ask(c.last.endpoints)
 	for i := range s.Members {
 		m := &s.Members[i]
+		m.Endpoint = workingEndpoint(m, s.Cluster, probes, machines)
 		m.Answer, m.Addrs = probes[m.Endpoint].Answer, resolve(ctx, m.PeerURLs)
 	}
 	c.askPeers(ctx, &s)
@@ -107,29 +107,9 @@ func bestList(probes map[string]*probe, cluster plan.ID) (best *probe) {
 func toMembers(list []*pb.Member) []plan.Member {
 	members := make([]plan.Member, len(list))
 	for i, m := range list {
-		members[i] = plan.Member{ID: plan.ID(m.ID), Name: m.Name, Learner: m.IsLearner, PeerURLs: m.PeerURLs, Endpoint: endpoint(m)}
+		members[i] = plan.Member{ID: plan.ID(m.ID), Name: m.Name, Learner: m.IsLearner, PeerURLs: m.PeerURLs, ClientURLs: m.ClientURLs, Endpoint: endpoint(m)}
 	}
 	return members
-}
-
-// endpoint is the client URL on the member's peer host, since others may be loopback.
-// A member that has not started has no client URL yet.
-func endpoint(m *pb.Member) string {
-	peer := &url.URL{}
-	if len(m.PeerURLs) > 0 {
-		if u, err := url.Parse(m.PeerURLs[0]); err == nil {
-			peer = u
-		}
-	}
-	for _, raw := range m.ClientURLs {
-		if u, err := url.Parse(raw); err == nil && u.Hostname() == peer.Hostname() {
-			return raw
-		}
-	}
-	if len(m.ClientURLs) > 0 {
-		return m.ClientURLs[0]
-	}
-	return peer.Scheme + "://" + net.JoinHostPort(peer.Hostname(), strconv.Itoa(ticket.ClientPort))
 }
 
 // resolve returns the addresses of URLs. A name that does not resolve just matches no instance.

@@ -36,9 +36,11 @@ type Member struct {
 	Learner  bool
 	PeerURLs []string
 	Addrs    []netip.Addr // of the peer URLs, with names resolved
-	Endpoint string
-	Answer   Answer  // what answered at Endpoint
-	Traffic  Traffic // read only for a voter that did not answer
+	// ClientURLs are what it advertises. Endpoint is one of them, unless none is of use to other machines.
+	ClientURLs []string
+	Endpoint   string
+	Answer     Answer  // what answered at Endpoint
+	Traffic    Traffic // read only for a voter that did not answer
 }
 
 // Traffic is two readings of what the other voters have counted for one peer.
@@ -87,6 +89,7 @@ type Status struct {
 	Version                 string
 	Committed, Applied      uint64 // raft indexes
 	Revision, Size          int64
+	Quota                   int64 // etcd 3.5 gives none
 	Alarms                  []MemberAlarm
 	// AuthRevision counts changes to users and roles. It is asked only of a leaving member with no keys.
 	AuthRevision uint64
@@ -105,3 +108,6 @@ type MemberAlarm struct {
 
 // Corrupt is the Kind of the alarm for members whose data differs.
 const Corrupt = "CORRUPT"
+
+// NoSpace is the Kind of the alarm for a database that has outgrown a member's quota.
+const NoSpace = "NOSPACE"

@@ -16,7 +16,7 @@ func (a *app) adopt() *cobra.Command {
 	cmd := a.connected(&cobra.Command{
 		Use:     "adopt",
 		Short:   "Take over a running cluster, or repair a lost record",
-		Long:    "Take over a running cluster, or repair a lost record.\nIt shows how members match instances and asks first.\nMembers outside the groups are left alone.",
+		Long:    "Take over a running cluster, or repair a lost record.\nIt shows how members match instances and what to change, and asks first.\nMembers outside the groups are left alone.",
 		Example: "  usher adopt --dry-run\n  usher adopt --yes",
 	}, func(ctx context.Context, c *Client) error {
 		st, err := ask[report.Status](ctx, c, report.Request{Command: report.Adopt})
@@ -24,9 +24,9 @@ func (a *app) adopt() *cobra.Command {
 			return err
 		}
 		if dryRun {
-			return show(a, st, matches(&st))
+			return show(a, st, a.matches(&st))
 		}
-		fmt.Fprint(a.aside(), matches(&st))
+		fmt.Fprint(a.aside(), a.matches(&st))
 		if !yes {
 			if err := confirm(ctx, "Adopt it?", "yes"); err != nil {
 				return err
@@ -39,7 +39,7 @@ func (a *app) adopt() *cobra.Command {
 		return show(a, st, "Adopted. Run `usher doctor` next.\n")
 	})
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show the matches")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only show the matches and what to change")
 	return cmd
 }
 
@@ -51,7 +51,7 @@ func (a *app) aside() *os.File {
 	return os.Stdout
 }
 
-func matches(st *report.Status) string {
+func (a *app) matches(st *report.Status) string {
 	rows := [][]string{{"MEMBER", "NAME", "ENDPOINT", "INSTANCE", "OUTCOME"}}
 	for _, r := range st.Instances {
 		outcome := "managed"
@@ -62,5 +62,9 @@ func matches(st *report.Status) string {
 		}
 		rows = append(rows, []string{view.Member(r.Member), r.Name, r.Endpoint, r.Instance, outcome})
 	}
-	return fmt.Sprintf("Cluster %s has %d of %d voters healthy.\n\n%s\n%s", st.ClusterID, st.HealthyVoters, st.Voters, view.Table(rows...), nextStep(st))
+	var findings string
+	if len(st.Findings) > 0 {
+		findings = a.style.Findings(st.Findings) + "\n"
+	}
+	return fmt.Sprintf("Cluster %s has %d of %d voters healthy.\n\n%s\n%s%s", st.ClusterID, st.HealthyVoters, st.Voters, view.Table(rows...), findings, nextStep(st))
 }

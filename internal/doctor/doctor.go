@@ -8,6 +8,7 @@ import (
 
 	"etcd-usher/hooks/plan/assess"
 	"etcd-usher/hooks/plan/decide"
+	"etcd-usher/internal/gauges"
 	"etcd-usher/internal/groups"
 	"etcd-usher/internal/report"
 	"etcd-usher/internal/settings"
@@ -23,9 +24,16 @@ func (f *findings) risk(problem, fix string) {
 	*f = append(*f, report.Finding{Problem: problem, Fix: fix})
 }
 
+// Etcd is what a look does not ask the members.
+type Etcd interface {
+	CheckRoot(ctx context.Context, endpoint string) error
+	Metrics(ctx context.Context, endpoint string) (gauges.Page, error)
+}
+
 // Examine checks the groups and the cluster. Serious findings come first.
-func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, d *decide.Decision) []report.Finding {
+func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, etcd Etcd, d *decide.Decision) []report.Finding {
 	f := findings{}
+	f.checkAccess(ctx, d.Facts, etcd)
 	for _, a := range d.Explain().Alarms {
 		f.fault(a.Text.Problem, a.Text.Fix)
 	}
@@ -44,23 +52,39 @@ func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, d *d
 		f.risk("TLS is off: whoever reaches an instance can read the data and hand it a ticket", "use USHER_TLS=kms or own for a new cluster")
 	}
 	f.checkCluster(d.Facts)
+	f.checkMembers(ctx, d.Facts, etcd)
+	return f.sorted()
+}
+
+// Adoption checks what the function will rely on in a cluster that somebody else has set up.
+func Adoption(ctx context.Context, etcd Etcd, facts *assess.Facts) []report.Finding {
+	var f findings
+	f.checkAccess(ctx, facts, etcd)
+	for m := range facts.Machines {
+		if m.IsMember() && m.HasInstance() && !m.Answers() {
+			f.checkMachine(m)
+		}
+	}
+	f.checkMembers(ctx, facts, etcd)
+	return f.sorted()
+}
+
+func (f findings) sorted() []report.Finding {
 	slices.SortStableFunc(f, func(a, b report.Finding) int { return rank(a) - rank(b) })
 	return f
 }
 
-// Access checks that the function may change the cluster, which otherwise shows only at the next change.
-func Access(ctx context.Context, facts *assess.Facts, checkRoot func(ctx context.Context, endpoint string) error) []report.Finding {
-	f := findings{}
+// checkAccess checks that the function may change the cluster, which otherwise shows only at the next change.
+func (f *findings) checkAccess(ctx context.Context, facts *assess.Facts, etcd Etcd) {
 	for m := range facts.Members {
 		if m.Answer.Etcd == nil || !m.Answer.Etcd.Linearizable {
 			continue
 		}
-		if err := checkRoot(ctx, m.Endpoint); err != nil {
+		if err := etcd.CheckRoot(ctx, m.Endpoint); err != nil {
 			f.fault("the function cannot change members or save snapshots: "+err.Error(), "give its etcd user the root role, as docs/security.md shows")
 		}
 		break // the members share their users, so one answer is enough
 	}
-	return f
 }
 
 func rank(f report.Finding) int {

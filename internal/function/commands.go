@@ -26,7 +26,7 @@ func (s *session) command(ctx context.Context, req report.Request) ([]byte, erro
 		return reply(s.plan(ctx), nil)
 	case report.AskDoctor:
 		d := s.Planner.Next(s.Look(ctx, hooks.Plainly))
-		return reply(append(doctor.Access(ctx, d.Facts, s.etcd.CheckRoot), doctor.Examine(ctx, &s.settings, s.groups, &d)...), nil)
+		return reply(doctor.Examine(ctx, &s.settings, s.groups, s.etcd, &d), nil)
 	case report.Adopt:
 		return reply(s.adopt(ctx, req.ConfirmCluster))
 	case report.Dismantle:
@@ -79,7 +79,9 @@ func (s *session) adopt(ctx context.Context, confirmed plan.ID) (st report.Statu
 	if err != nil {
 		return st, err
 	}
-	return s.status(o), nil
+	st = s.status(o)
+	st.Findings = doctor.Adoption(ctx, s.etcd, assess.Assess(o))
+	return st, nil
 }
 
 func (s *session) dismantle(ctx context.Context) (until time.Time, err error) {

@@ -28,7 +28,7 @@ func Read(ctx context.Context, client *http.Client, base string) (Page, error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxPage))
 	if err == nil && !strings.Contains(string(body), "etcd_server_has_leader") {
-		err = fmt.Errorf("%s gives no etcd metrics: %s", base, resp.Status)
+		err = fmt.Errorf("no etcd metrics in the answer: %s", resp.Status)
 	}
 	return Page(body), err
 }

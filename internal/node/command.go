@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"etcd-usher/internal/ticket"
 )
 
 // ownedFlags decide which cluster a member belongs to, or put data where we would not see it.
@@ -80,6 +84,18 @@ func (c *etcdCommand) setting(flag, otherwise string) string {
 		return value
 	}
 	return otherwise
+}
+
+func (c *etcdCommand) quota() int64 {
+	// If it is no number, etcd will say so.
+	switch quota, _ := strconv.ParseInt(c.setting("quota-backend-bytes", "0"), 0, 64); {
+	case quota < 0:
+		return math.MaxInt64
+	case quota == 0:
+		return ticket.DefaultQuota
+	default:
+		return quota
+	}
 }
 
 type flag struct{ name, value string }

@@ -77,7 +77,7 @@ func (n *node) prepare(ctx context.Context) error {
 	if err := n.identify(ctx); err != nil {
 		return err
 	}
-	n.hello = ticket.Hello{Cluster: n.Cluster, Instance: n.Instance, Version: version}
+	n.hello = ticket.Hello{Cluster: n.Cluster, Instance: n.Instance, Version: version, Quota: n.etcd.quota()}
 	n.data = dataDir{path: n.etcd.setting("data-dir", "/var/lib/etcd"), owner: owner{Cluster: n.Cluster, Instance: n.Instance}}
 	// A disk that is late must not pass for one that is empty.
 	if err := n.await(ctx, "its disk", n.mounted); err != nil {

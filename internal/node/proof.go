@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,9 +17,6 @@ import (
 	"etcd-usher/internal/dbfile"
 	"etcd-usher/internal/ticket"
 )
-
-// defaultQuota is etcd's.
-const defaultQuota = 2 << 30
 
 // badSnapshot is a failure that lies in the snapshot, and not in this node's disk, flags or network.
 type badSnapshot struct{ error }
@@ -68,7 +64,7 @@ func (p *proof) steps(ctx context.Context) (found etcdops.Generation, err error)
 	if err := p.restore(ctx, snapshot, info, revision); err != nil {
 		return found, err
 	}
-	if quota := p.quota(); info.Size > quota-quota/5 {
+	if quota := p.node.etcd.quota(); info.Size > quota-quota/5 {
 		if err := p.shrink(ctx); err != nil {
 			return found, err
 		}
@@ -124,18 +120,6 @@ func (p *proof) restore(ctx context.Context, snapshot string, info dbfile.Info, 
 }
 
 // quota is the size at which this node's etcd stops taking writes.
-func (p *proof) quota() int64 {
-	// If it is no number, etcd will say so.
-	switch quota, _ := strconv.ParseInt(p.node.etcd.setting("quota-backend-bytes", "0"), 0, 64); {
-	case quota < 0:
-		return math.MaxInt64
-	case quota == 0:
-		return defaultQuota
-	default:
-		return quota
-	}
-}
-
 // shrink drops the history, which the restore has marked as compacted, and gives its space back.
 func (p *proof) shrink(ctx context.Context) error {
 	err := p.withEtcd(ctx, func(ctx context.Context, etcd *etcdops.Trial) error {
@@ -158,9 +142,9 @@ func (p *proof) examine(ctx context.Context, etcd *etcdops.Trial, revision int64
 	if err != nil {
 		return found, err
 	}
-	if found.Size >= p.quota() {
+	if found.Size >= p.node.etcd.quota() {
 		return found, fmt.Errorf("the database takes %s even when defragmented, and this node's --quota-backend-bytes is %s",
-			humanize.IBytes(uint64(found.Size)), humanize.IBytes(uint64(p.quota())))
+			humanize.IBytes(uint64(found.Size)), humanize.IBytes(uint64(p.node.etcd.quota())))
 	}
 	if err := etcd.Write(ctx); err != nil {
 		return found, err

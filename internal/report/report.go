@@ -79,6 +79,8 @@ type Status struct {
 	Alarms    []explain.Alarm `json:"alarms,omitempty"`
 	Notes     []string        `json:"notes,omitempty"`
 	History   []plan.Entry    `json:"history,omitempty"`
+	// Findings are what to change in a cluster that is being adopted.
+	Findings []Finding `json:"findings,omitempty"`
 }
 
 // Progress is how far a rehearsal or a restore has come.

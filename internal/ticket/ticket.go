@@ -10,6 +10,9 @@ const (
 	NodePort    = 2383 // `usher join`, whether or not etcd runs
 )
 
+// DefaultQuota is etcd's limit on its database, in bytes, when it is given none.
+const DefaultQuota = 2 << 30
+
 // Paths that a node serves.
 const (
 	HelloPath  = "/usher/v1/hello"
@@ -36,6 +39,8 @@ type Hello struct {
 	State    State  `json:"state"`
 	// Nonce changes with the state, so a ticket that was held up on the way is refused.
 	Nonce string `json:"nonce"`
+	// Quota is the size in bytes at which its etcd would raise NOSPACE.
+	Quota int64 `json:"quota,omitempty"`
 	// ForeignData is set when the disk holds another machine's data.
 	ForeignData bool `json:"foreignData,omitempty"`
 	// Etcdutl is the version of etcdutl. A node that gives none cannot rehearse or restore.

@@ -12,7 +12,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,13 +23,6 @@ import (
 	"etcd-usher/testenv/machine"
 	"etcd-usher/testenv/tools"
 )
-
-// spareAddress is in the environment's own subnet, beyond any instance of these tests.
-func spareAddress(e *testenv.Env) netip.Addr {
-	a := e.Rack.Subnet().Addr().As4()
-	a[3] = 254
-	return netip.AddrFrom4(a)
-}
 
 // balance passes each connection to one of the published voters, as a load balancer does.
 func balance(ctx context.Context, listener net.Listener, e *testenv.Env) {

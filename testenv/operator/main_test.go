@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -57,6 +58,13 @@ func runsAgain(c *testenv.T) testenv.Condition {
 	c.Function.InvokeAsync(c.Function.ScheduledEvent())
 	c.Function.InvokeAsync(c.Function.ScheduledEvent())
 	return testenv.Called(len(c.Cloud.Calls(reads...))+3, reads...)
+}
+
+// spareAddress is in the environment's own subnet, beyond any instance of these tests.
+func spareAddress(e *testenv.Env) netip.Addr {
+	a := e.Rack.Subnet().Addr().As4()
+	a[3] = 254
+	return netip.AddrFrom4(a)
 }
 
 func first(c *testenv.T) cloud.Instance { return c.Cloud.Instances()[0] }

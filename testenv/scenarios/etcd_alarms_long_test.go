@@ -4,6 +4,7 @@ package scenarios
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -17,7 +18,8 @@ func TestLongNoSpaceAlarmIsReportedAndNeverCleared(t *testing.T) {
 	testenv.Parallel(t)
 	c := start(t, testenv.Options{Size: 3})
 	alarm := c.raise(pb.AlarmType_NOSPACE)
-	c.awaitAlarm(plan.EtcdAlarm, "NOSPACE")
+	member, _ := c.Members().On(c.Followers()[0])
+	c.awaitAlarm(plan.EtcdAlarm, "NOSPACE", fmt.Sprintf("%s (member %x)", member.Instance, member.ID))
 
 	c.Scale(4)
 	c.settle(4)

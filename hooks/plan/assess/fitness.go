@@ -23,6 +23,9 @@ func (f *Facts) Unfit(m *Machine) why.Reason {
 	case !m.NodeWaits():
 		return why.RunsLeftoverData
 	}
+	if reason := f.quotaTooSmall(m); reason != nil {
+		return reason
+	}
 	var running []string
 	for _, other := range f.machines {
 		if other.status != nil {

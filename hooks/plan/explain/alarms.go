@@ -107,7 +107,7 @@ func (a *alarms) ifDataIsAtRisk(f *assess.Facts) {
 		a.raise(plan.SnapshotStale, "", "a snapshot has been due since "+date(due)+", and none has succeeded", "run `usher snapshot save` to see the error")
 	}
 	for alarm := range f.EtcdAlarms {
-		problem := fmt.Sprintf("etcd has a %s alarm for member %s", alarm.Kind, alarm.Member)
+		problem := fmt.Sprintf("etcd has a %s alarm for %s", alarm.Kind, memberName(f, alarm.Member))
 		a.raise(plan.EtcdAlarm, alarm.Kind+" "+alarm.Member.String(), problem, "deal with the cause, then run `etcdctl alarm disarm`")
 	}
 }

@@ -80,7 +80,7 @@ func sayOfCluster(r why.Reason) Text {
 	case why.Adopted:
 		return text("a person adopted cluster " + r.Cluster)
 	case why.NothingToAdopt:
-		return Text{"found no etcd cluster with a quorum on the groups' instances" + example(r.Example), "run `usher doctor`"}
+		return Text{"found no etcd cluster with a quorum on the groups' instances" + example(r.Example), "members must serve clients on port 2379 of their instance's private address. Run `usher doctor`"}
 	case why.TwoClustersAnswer:
 		return Text{fmt.Sprintf("two clusters answer, %s and, on %s, %s", r.First, r.Instance, r.Second), "stop the wrong one first"}
 	case why.NotTheClusterShown:

@@ -40,6 +40,11 @@ func mayBeAdmitted(f *assess.Facts, m *assess.Machine) why.Reason {
 	case f.AddressIsTaken(m):
 		return why.AddressIsTaken
 	}
+	for member := range f.Machines {
+		if reason := f.KeepsJoinersOut(member); reason != nil {
+			return reason
+		}
+	}
 	return f.Unfit(m)
 }
 

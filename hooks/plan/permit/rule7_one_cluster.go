@@ -98,7 +98,7 @@ func mayAdopt(f *assess.Facts) why.Reason {
 	if m := f.First(func(m *assess.Machine) bool { return m.HasInstance() && m.Instance().Power == plan.PowerUnknown }); m != nil {
 		return why.CannotMatch{Instance: m.ID()}
 	}
-	return nil
+	return majorityIsSeenToServe(f)
 }
 
 // mayReplaceCluster refuses a restore where the cluster may be well, and only the function's view of it is not.
