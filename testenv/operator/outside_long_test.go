@@ -136,3 +136,16 @@ func TestLongAuthByPasswordOnOtherVersions(t *testing.T) {
 		})
 	}
 }
+
+// etcd 3.5 gives its quota only in its metrics.
+func TestLongAdoptFindsTheQuotaOfOtherVersions(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"3.5.37", "3.7.5"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			c := loneMember(t, newCA(), testenv.Options{Etcd: tools.Path(t, "bin/etcd-"+version)}, "--quota-backend-bytes=8589934592")
+			adoptDespite(c, "a quota of 8.0 GiB")
+			c.Wait(statusSays(`"version":"` + version))
+		})
+	}
+}
