@@ -15,6 +15,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"etcd-usher/internal/settings"
 )
 
 const (
@@ -36,15 +38,16 @@ type Access struct {
 type Client struct {
 	// NoNodes is for clusters whose instances do not run `usher join`.
 	NoNodes bool
+	// MetricsURL is for members whose client port has no metrics.
+	MetricsURL settings.MetricsURL
 
 	mu     sync.Mutex
 	access Access
 	http   *http.Client
 	conns  map[string]*grpc.ClientConn
-	token  string
+	tokens map[string]string // by a connection's target
 
-	loginMu sync.Mutex
-	last    lastSurvey
+	last lastSurvey
 }
 
 // Use sets the credentials. Connections made with other ones are closed.
@@ -55,7 +58,7 @@ func (c *Client) Use(a Access) {
 		return
 	}
 	c.closeAll()
-	c.access, c.token, c.conns = a, "", map[string]*grpc.ClientConn{}
+	c.access, c.tokens, c.conns = a, map[string]string{}, map[string]*grpc.ClientConn{}
 	c.http = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: a.TLS, DisableCompression: true}}
 }
 
