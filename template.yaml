@@ -56,6 +56,11 @@ Parameters:
     Description: How long a leaving voter waits for the instance tag etcd-usher:drained.
     Default: "0"
     AllowedPattern: "0|([0-9]+(ms|s|m|h))+"
+  ReadyWhen:
+    Type: String
+    Description: When a self-joining node counts. With shown, once its API server is ready or it has the tag etcd-usher:ready.
+    Default: shown
+    AllowedValues: [shown, voting]
   SnapshotEvery:
     Type: String
     Description: The time between snapshots, while the revision moves. 0 is never.
@@ -132,6 +137,7 @@ Resources:
           USHER_HEAL_AFTER: !Ref HealAfter
           USHER_LAUNCH_WAIT: !Ref LaunchWait
           USHER_DRAIN_WAIT: !Ref DrainWait
+          USHER_READY_WHEN: !Ref ReadyWhen
           USHER_SNAPSHOT_EVERY: !Ref SnapshotEvery
           USHER_SNAPSHOT_KEEP: !Ref SnapshotKeep
       # The schedule is the retry, so old events need not queue up behind a fault.
@@ -169,6 +175,7 @@ Resources:
         - {Description: AWS APIs, IpProtocol: tcp, FromPort: 443, ToPort: 443, CidrIp: 0.0.0.0/0}
         - {Description: etcd, IpProtocol: tcp, FromPort: 2379, ToPort: 2379, CidrIp: 0.0.0.0/0}
         - {Description: usher join, IpProtocol: tcp, FromPort: 2383, ToPort: 2383, CidrIp: 0.0.0.0/0}
+        - {Description: Kubernetes readiness, IpProtocol: tcp, FromPort: 6443, ToPort: 6443, CidrIp: 0.0.0.0/0}
 
   FunctionRole:
     Type: AWS::IAM::Role

@@ -45,6 +45,8 @@ type Client struct {
 
 	loginMu sync.Mutex
 	last    lastSurvey
+
+	apiServers apiServers
 }
 
 // Use sets the credentials. Connections made with other ones are closed.

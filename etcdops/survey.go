@@ -24,6 +24,16 @@ type lastSurvey struct {
 
 // Survey asks the instances, the members that they name, and failing that the seeds.
 func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
+	if !q.Readyz {
+		return c.surveyEtcd(ctx, q)
+	}
+	collect := c.apiServers.ask(ctx, q.Instances)
+	s := c.surveyEtcd(ctx, q)
+	s.Readyz = collect()
+	return s
+}
+
+func (c *Client) surveyEtcd(ctx context.Context, q plan.Question) plan.Survey {
 	cluster, instances := q.Cluster, q.Instances
 	_, scheme := c.web()
 	machines := map[string]*plan.Instance{}

@@ -48,6 +48,7 @@ func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud 
 	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now(), Unreadable: unreadable}
 	if unreadable == nil {
 		q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
+		q.Readyz = u.Policy.NeedsReadiness()
 		if how == AnyCluster {
 			q.Cluster = 0
 		}

@@ -67,6 +67,7 @@ type Instance struct {
 	EC2Error        string       // what EC2 answered, if Power is unknown
 	Addrs           []netip.Addr // the one that etcd uses comes first
 	Spot, Drained   bool
+	Ready           bool // it has ReadyTag
 	// HookClosed is set when the instance waits, but not for us: our hook is done or yet to come.
 	HookClosed bool
 }

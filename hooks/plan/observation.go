@@ -64,7 +64,11 @@ type Policy struct {
 	DrainWait     time.Duration
 	SnapshotEvery time.Duration
 	SnapshotKeep  int
+	VoteIsEnough  bool // a self-joining node need not show that it is ready
 }
+
+// NeedsReadiness reports whether a node must show more than a vote before it counts.
+func (p Policy) NeedsReadiness() bool { return p.SelfJoining && !p.VoteIsEnough }
 
 // ID is a member's or a cluster's id. It is written in hex, as etcdctl shows it.
 type ID uint64

@@ -16,6 +16,8 @@ type Question struct {
 	Seeds []string
 	// EveryNode also asks the nodes whose etcd answers, and for all that they know. That costs each a few milliseconds.
 	EveryNode bool
+	// Readyz also asks the API server on each instance.
+	Readyz bool
 }
 
 // Survey is what etcd and the nodes say.
@@ -27,6 +29,8 @@ type Survey struct {
 	Linearizable bool
 	// Answers holds what answered at each instance's address, by instance id.
 	Answers map[string]Answer
+	// Readyz holds what the API server on each instance said, by instance id.
+	Readyz map[string]Readyz
 }
 
 // Member is one entry of etcd's member list.

@@ -54,6 +54,7 @@ resource "aws_lambda_function" "function" {
       USHER_HEAL_AFTER     = var.heal_after
       USHER_LAUNCH_WAIT    = var.launch_wait
       USHER_DRAIN_WAIT     = var.drain_wait
+      USHER_READY_WHEN     = var.ready_when
       USHER_SNAPSHOT_EVERY = var.snapshot_every
       USHER_SNAPSHOT_KEEP  = var.snapshot_keep
     }
@@ -127,6 +128,13 @@ resource "aws_security_group" "function_security_group" {
     protocol    = "tcp"
     from_port   = 2383
     to_port     = 2383
+    cidr_blocks = ["0.0.0.0/0"]
+  }
+  egress {
+    description = "Kubernetes readiness"
+    protocol    = "tcp"
+    from_port   = 6443
+    to_port     = 6443
     cidr_blocks = ["0.0.0.0/0"]
   }
 

@@ -118,6 +118,16 @@ variable "drain_wait" {
   }
 }
 
+variable "ready_when" {
+  description = "When a self-joining node counts. With shown, once its API server is ready or it has the tag etcd-usher:ready."
+  type        = string
+  default     = "shown"
+  validation {
+    condition     = contains(["shown", "voting"], var.ready_when)
+    error_message = "ready_when must be one of shown, voting."
+  }
+}
+
 variable "snapshot_every" {
   description = "The time between snapshots, while the revision moves. 0 is never."
   type        = string

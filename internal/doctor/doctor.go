@@ -44,6 +44,7 @@ func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, d *d
 		f.risk("TLS is off: whoever reaches an instance can read the data and hand it a ticket", "use USHER_TLS=kms or own for a new cluster")
 	}
 	f.checkCluster(d.Facts)
+	f.checkReadiness(d.Facts)
 	slices.SortStableFunc(f, func(a, b report.Finding) int { return rank(a) - rank(b) })
 	return f
 }

@@ -120,7 +120,11 @@ func fill(in *plan.Instance, d *types.Instance) {
 	}
 	in.Addrs = addresses(d)
 	in.Spot = d.InstanceLifecycle == types.InstanceLifecycleTypeSpot
-	in.Drained = slices.ContainsFunc(d.Tags, func(t types.Tag) bool { return aws.ToString(t.Key) == plan.DrainedTag })
+	in.Drained, in.Ready = hasTag(d, plan.DrainedTag), hasTag(d, plan.ReadyTag)
+}
+
+func hasTag(d *types.Instance, key string) bool {
+	return slices.ContainsFunc(d.Tags, func(t types.Tag) bool { return aws.ToString(t.Key) == key })
 }
 
 // addresses puts first the one that instance metadata gives a node: the primary

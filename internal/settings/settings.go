@@ -81,6 +81,7 @@ func ForFunction(getenv func(string) string) (Function, error) {
 			HealAfter:     e.duration("USHER_HEAL_AFTER", 10*time.Minute, 0),
 			LaunchWait:    e.duration("USHER_LAUNCH_WAIT", 5*time.Minute, time.Second),
 			DrainWait:     e.duration("USHER_DRAIN_WAIT", 0, 0),
+			VoteIsEnough:  e.choice("USHER_READY_WHEN", "shown", "voting") == "voting",
 			SnapshotEvery: e.duration("USHER_SNAPSHOT_EVERY", 15*time.Minute, 0),
 			SnapshotKeep:  e.count("USHER_SNAPSHOT_KEEP", 48),
 		},

@@ -198,7 +198,7 @@ func TestTerraformCreatesWhatTheTemplatesCreate(t *testing.T) {
 	for name, e := range map[string]extra{
 		"defaults":           nil,
 		"no TLS":             {"Tls": "off", "Groups": "one", "UsherUrl": "https://127.0.0.1/usher"},
-		"own group":          {"Tls": "own", "Mode": "self-joining"},
+		"own group":          {"Tls": "own", "Mode": "self-joining", "ReadyWhen": "voting"},
 		"old bucket and key": {"ExistingBucket": "old", "ExistingKeyArn": keyARN + "5"},
 		"all changed": {
 			"Signers": "arn:aws:iam::111122223333:role/a,arn:aws:iam::111122223333:user/b", "AlarmEmail": "ops@example.test",

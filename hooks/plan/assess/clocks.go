@@ -55,7 +55,7 @@ func (f *Facts) storeHistories() {
 		}
 	}
 	for _, m := range f.machines {
-		passedItsHook := m.phase == plan.InService || m.phase == plan.PendingWait && m.instance.HookClosed
+		passedItsHook := m.phase == plan.InService || m.phase == plan.PendingWait && m.instance.HookClosed && !f.NeverReady(m)
 		switch {
 		case m.instance.Lifecycle == "":
 		case m.Serves() && passedItsHook:
@@ -87,7 +87,10 @@ func (f *Facts) runClocks() {
 			f.runClock(m)
 		}
 	}
-	if f.stage == Running && f.Any(func(m *Machine) bool { return m.phase == plan.PendingWait && m.HookOpen() && m.Serves() }) {
+	hasJoined := func(m *Machine) bool {
+		return m.phase == plan.PendingWait && m.HookOpen() && m.Serves() && f.AwaitedReadiness(m) == nil
+	}
+	if f.stage == Running && f.Any(hasJoined) {
 		f.rec.FailedJoins = 0
 	}
 }
@@ -187,7 +190,7 @@ func (f *Facts) ownDelay(m *Machine) why.Reason {
 	case m.IsVoter() && m.ReachedByNobody():
 		return why.ReachedByNobody{Problem: m.Problem()}
 	case m.IsVoter():
-		return nil
+		return f.readinessDelay(m)
 	case m.IsLearner():
 		waitsForUs := m.caughtUp && !selfJoining
 		if waitsForUs || f.Corrupt() {

@@ -8,10 +8,12 @@ import (
 // VotersLeftWithout counts the other serving voters that a group or its hook still holds.
 // One on standby, or past its terminate hook, is no replacement.
 func (f *Facts) VotersLeftWithout(leaving *Machine) int {
-	return f.Count(func(m *Machine) bool {
-		held := m.phase == plan.PendingWait || m.phase == plan.InService || m.Leaving()
-		return m != leaving && m.Serves() && held
-	})
+	return f.Count(func(m *Machine) bool { return m.isLeftWithout(leaving) })
+}
+
+func (m *Machine) isLeftWithout(leaving *Machine) bool {
+	held := m.phase == plan.PendingWait || m.phase == plan.InService || m.Leaving()
+	return m != leaving && m.Serves() && held
 }
 
 // CouldLead reports whether the machine is a caught-up follower with sound data, and is staying.

@@ -47,6 +47,7 @@ type machine struct {
 	cluster          plan.ID      // zero when its etcd does not answer
 	traffic          plan.Traffic // as its peers count it
 	behind           uint64
+	readyz           plan.Readyz
 	foreign, outside bool
 	isolated, denied bool
 	etcdutl          string
@@ -209,6 +210,7 @@ var clusterVerbs = map[string]func(*cast){
 func (c *cast) observe() *plan.Observation {
 	o := &plan.Observation{Now: c.now, Asked: c.now, Policy: c.policy, Record: c.record, Cloud: c.cloud, Unreadable: c.unreadable, Backoffs: c.backoffs, TimeForUpkeep: c.timeForUpkeep}
 	o.Cloud.Groups, o.Etcd = []plan.Group{c.group}, plan.Survey{Answers: map[string]plan.Answer{}}
+	o.Etcd.Readyz = c.askAPIServers()
 	var voters, up int
 	for _, m := range c.machines {
 		if m.member != 0 && !m.learner {

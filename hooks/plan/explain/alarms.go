@@ -46,6 +46,7 @@ func raiseAlarms(f *assess.Facts, rows []Row) []Alarm {
 	a.ifExpiring(f, "", "the CA's or the function's certificate", f.CertificateExpires())
 	for _, row := range rows {
 		a.ifWaitIsLong(f, row)
+		a.ifHeldForReadiness(f, row)
 		a.ifMachineNeedsAPerson(f, row.Machine)
 	}
 	return a

@@ -8,6 +8,7 @@ import (
 
 // joinAsLearner is rule 1. Every instance but the founder enters as a learner, one at a time.
 // Its launch hook is continued only once it is a voter and has itself served a linearizable read.
+// A self-joining node must also be ready, where that can be seen.
 //
 // Without it, a broken image takes the learner slot, a dead learner gets a vote, and an empty instance goes into service.
 func joinAsLearner(f *assess.Facts, r Request) why.Reason {
@@ -18,6 +19,8 @@ func joinAsLearner(f *assess.Facts, r Request) why.Reason {
 		return learnerMayAdvance(f, m, r.Kind)
 	case r.Kind == plan.Continue && m.Launching() && !m.Serves():
 		return why.ServedNoRead{Problem: m.Problem()}
+	case r.Kind == plan.Continue && m.Launching():
+		return f.AwaitedReadiness(m)
 	case r.Kind == plan.Abandon && m.Launching() && !mayBeAbandoned(f, r):
 		return why.JoinHasNotFailed
 	}

@@ -1,6 +1,8 @@
 package permit
 
 import (
+	"cmp"
+
 	"etcd-usher/hooks/plan"
 	"etcd-usher/hooks/plan/assess"
 	"etcd-usher/hooks/plan/why"
@@ -33,7 +35,10 @@ func holdVoter(f *assess.Facts, m *assess.Machine) why.Reason {
 	case m.IsDown(): // it may be what keeps its replacement out
 		return nil
 	}
-	if held := holdForReplacement(f, m); held != nil {
+	if f.NeverReady(m) { // it does no work that a replacement would have to take over
+		return nil
+	}
+	if held := cmp.Or(holdForReplacement(f, m), holdForReadiness(f, m)); held != nil {
 		return held
 	}
 	drainEnds := m.PhaseSince().Add(f.Policy().DrainWait)

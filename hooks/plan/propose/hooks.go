@@ -18,7 +18,7 @@ func answerHooks(f *assess.Facts, _ Ask) (out []Proposal) {
 			out = append(out, offer(m, On(m, plan.Abandon, why.RetainedForItsDisk)))
 		case m.Leaving():
 			out = append(out, offer(m, On(m, plan.Continue, why.NotAMember)))
-		case m.Serves():
+		case m.Serves() && !f.NeverReady(m):
 			out = append(out, offer(m, On(m, plan.Continue, why.HasServedARead)))
 		case m.GaveUp() != nil && !m.IsLearner():
 			out = append(out, offer(m, On(m, plan.Abandon, m.GaveUp())))

@@ -89,6 +89,8 @@ func whyItDeparts(f *assess.Facts, m *assess.Machine) why.Reason {
 		return why.Dead{Cause: m.CauseOfDeath()}
 	case m.IsDown():
 		return why.LeavingAndDown
+	case f.NeverReady(m):
+		return why.NeverReady
 	case left >= f.Desired():
 		return why.EnoughRemain{Left: left, Desired: f.Desired()}
 	case f.HookIsAboutToEnd(m) && !m.GroupRetains():
