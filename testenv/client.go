@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"path/filepath"
 	"sync"
@@ -93,7 +94,16 @@ func (e *Env) Client(ctx context.Context, endpoints ...string) (*clientv3.Client
 		Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.5, MaxDelay: 500 * time.Millisecond},
 		MinConnectTimeout: 5 * time.Second,
 	})
-	return clientv3.New(clientv3.Config{Endpoints: endpoints, TLS: config, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{reconnect}})
+	return clientv3.New(clientv3.Config{Endpoints: endpoints, TLS: config, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{reconnect, e.dialer()}})
+}
+
+// dialer gives the environment's own clients another address than the function's, where there is one.
+func (e *Env) dialer() grpc.DialOption {
+	if e.Network == nil {
+		return grpc.EmptyDialOption{}
+	}
+	d := net.Dialer{LocalAddr: &net.TCPAddr{IP: e.Network.Clients.AsSlice()}}
+	return grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return d.DialContext(ctx, "tcp", address) })
 }
 
 // ask runs f on a bare connection to one address, which unlike etcd's client
@@ -127,7 +137,7 @@ func (e *Env) connect(ctx context.Context, address netip.Addr) (*grpc.ClientConn
 		creds = credentials.NewTLS(config)
 	}
 	conn, err := grpc.NewClient("passthrough:///"+netip.AddrPortFrom(address.Unmap(), clientPort).String(),
-		grpc.WithTransportCredentials(creds), grpc.WithNoProxy())
+		grpc.WithTransportCredentials(creds), grpc.WithNoProxy(), e.dialer())
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"etcd-usher/testenv/cloud"
 	"etcd-usher/testenv/lambdahost"
 	"etcd-usher/testenv/machine"
+	"etcd-usher/testenv/network"
 	"etcd-usher/testenv/stack"
 )
 
@@ -28,6 +30,8 @@ type Env struct {
 	Cloud    *cloud.Cloud
 	Rack     *machine.Rack
 	Function *lambdahost.Host
+	// Network is nil without Options.Namespaces.
+	Network *network.Subnet
 	// Watcher is nil with Options.NoWatcher.
 	Watcher *Watcher
 	// Stack is what the templates define. Only tests have it.
@@ -101,9 +105,16 @@ func (e *Env) startParts() error {
 	}
 	e.closers = append(e.closers, log.Close)
 
+	var services netip.Addr
+	if o.Namespaces {
+		if e.Network, err = network.NewSubnet(); err != nil {
+			return err
+		}
+		services = e.Network.Services
+	}
 	e.Rack, err = machine.NewRack(machine.Options{
 		Dir: filepath.Join(e.Dir, "instances"), Usher: e.Program("usher"), Etcd: e.Program("etcd"), Image: o.Image,
-		Env: func() []string { return e.Environ(cloud.ByNode) },
+		Network: e.Network, Env: func() []string { return e.Environ(cloud.ByNode) },
 	})
 	if err != nil {
 		return err
@@ -119,7 +130,7 @@ func (e *Env) startParts() error {
 	})
 	e.Cloud, err = cloud.Start(cloud.Options{
 		Behaviour: o.Behaviour, Authorize: o.Authorize, Emulator: o.Emulator, Emulated: o.Emulated,
-		Subnet: e.Rack.Subnet(), Hardware: e.Rack, Bus: e.Function.Deliver,
+		Subnet: e.Rack.Subnet(), Address: services, Hardware: e.Rack, Bus: e.Function.Deliver,
 		Functions: map[string]cloud.Function{settings.FunctionName(e.Cluster): e.Function},
 	})
 	if err != nil {

@@ -31,6 +31,9 @@ type Options struct {
 	// place for parameters, faults and images that the first launch must meet.
 	Setup func(*Env) error
 
+	// Namespaces gives each machine a network namespace in place of a loopback address. TestMain must call network.Isolate.
+	Namespaces bool
+
 	// TLS is kms (the default), own or off.
 	TLS string
 	// ClientFiles are the environment's own credentials for etcd when TLS is own.

@@ -1,4 +1,4 @@
-// Package cloud imitates the parts of AWS that etcd-usher uses, on one loopback
+// Package cloud imitates the parts of AWS that etcd-usher uses, on one local
 // endpoint that speaks the real wire protocols. Tests steer it through Go
 // methods, watch it through [Cloud.Calls] and break it through [Cloud.Intercept].
 package cloud
@@ -36,8 +36,10 @@ type Hardware interface {
 // Options configure a Cloud. The zero value gives instances that run nothing.
 type Options struct {
 	Behaviour Behaviour
-	// Subnet is the loopback /24 that instance addresses come from.
-	Subnet   netip.Prefix
+	// Subnet is the /24 that instance addresses come from.
+	Subnet netip.Prefix
+	// Address is where the endpoint listens, by default on loopback. A Subnet that is not on loopback must contain it.
+	Address  netip.Addr
 	Hardware Hardware
 	// Bus receives each delivery of a lifecycle event, on its own goroutine.
 	Bus func(event []byte)
@@ -77,7 +79,7 @@ type Cloud struct {
 	interceptors []*interception
 }
 
-// Start opens the endpoint on a free loopback port.
+// Start opens the endpoint on a free port.
 func Start(o Options) (*Cloud, error) {
 	if o.Hardware == nil {
 		o.Hardware = noHardware{}
@@ -85,8 +87,11 @@ func Start(o Options) (*Cloud, error) {
 	if !o.Subnet.IsValid() {
 		o.Subnet = netip.MustParsePrefix("127.0.1.0/24")
 	}
-	if !o.Subnet.Addr().IsLoopback() || o.Subnet.Bits() != 24 {
-		return nil, fmt.Errorf("subnet %s is not a loopback /24", o.Subnet)
+	if !o.Address.IsValid() {
+		o.Address = netip.MustParseAddr("127.0.0.1")
+	}
+	if local := o.Subnet.Addr().IsLoopback() || o.Subnet.Contains(o.Address); !local || o.Subnet.Bits() != 24 {
+		return nil, fmt.Errorf("subnet %s is not a /24 on loopback or around %s", o.Subnet, o.Address)
 	}
 	c := &Cloud{
 		options:     o,
@@ -134,7 +139,7 @@ func (c *Cloud) connectEmulator() error {
 }
 
 func (c *Cloud) listen(h http.Handler) (*url.URL, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	l, err := net.Listen("tcp", netip.AddrPortFrom(c.options.Address, 0).String())
 	if err != nil {
 		return nil, err
 	}

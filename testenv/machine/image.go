@@ -40,6 +40,9 @@ func (m *Machine) command(image Image) *exec.Cmd {
 	if len(argv) == 0 {
 		return nil
 	}
+	if m.Link != nil {
+		argv = m.Link.Command(argv...)
+	}
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = m.Dir
 	if o.Env != nil {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"etcd-usher/testenv/network"
 )
 
 const (
@@ -24,6 +26,8 @@ type Machine struct {
 	Dir, DataDir string
 	// LogPath has all that the service has printed.
 	LogPath string
+	// Link is the machine's network namespace. It is nil on loopback.
+	Link *network.Link
 
 	rack *Rack
 
@@ -32,6 +36,7 @@ type Machine struct {
 	cancel  context.CancelFunc // ends the service manager; nil while that is stopped
 	process *Process
 	started []time.Time
+	linked  bool // its packets pass
 	halted  bool
 	since   time.Time // when halted last changed
 }
@@ -81,10 +86,22 @@ func (m *Machine) Log() string {
 // PowerOn starts the service after the image's boot delay.
 func (m *Machine) PowerOn() { m.startAfter(m.Image().BootDelay) }
 
-// PowerOff kills every process at once.
+// PowerOff kills every process at once. In a namespace, nothing tells the other end of a connection.
 func (m *Machine) PowerOff() {
-	if p := m.stopManager(); p != nil {
+	p := m.stopManager()
+	m.mu.Lock()
+	m.setLinked(false)
+	m.mu.Unlock()
+	if p != nil {
 		p.Kill()
+	}
+}
+
+// setLinked needs the lock.
+func (m *Machine) setLinked(linked bool) {
+	if m.Link != nil && m.linked != linked {
+		m.linked = linked
+		m.rack.fail(m.Link.SetPower(linked))
 	}
 }
 
@@ -173,6 +190,11 @@ func (m *Machine) manage(ctx context.Context, delay time.Duration) {
 
 // run runs the command once. An error means that it could not be started.
 func (m *Machine) run(ctx context.Context) error {
+	m.mu.Lock()
+	if ctx.Err() == nil {
+		m.setLinked(true)
+	}
+	m.mu.Unlock()
 	image := m.Image()
 	if err := os.Mkdir(m.Dir, 0o700); err == nil && image.Prepare != nil {
 		if err := image.Prepare(m); err != nil {

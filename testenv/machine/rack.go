@@ -1,10 +1,11 @@
 // Package machine runs simulated instances. Each is a process group with its own
-// loopback address and directory, under a service manager that restarts it.
+// address and directory, under a service manager that restarts it.
 package machine
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
 	"net"
@@ -15,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"etcd-usher/testenv/network"
 )
 
 // Options configure a Rack.
@@ -26,13 +29,15 @@ type Options struct {
 	// Env is the whole environment that a machine's command starts from.
 	Env   func() []string
 	Image Image
+	// Network gives each machine a namespace on that subnet. Nil gives each a loopback address.
+	Network *network.Subnet
 }
 
 // Rack is the machines of one environment, on a /24 that no other has.
 type Rack struct {
 	options   Options
 	subnet    netip.Prefix
-	claim     net.Listener
+	claim     io.Closer
 	disturbed atomic.Int64 // Unix nanoseconds
 	cleanups  sync.WaitGroup
 
@@ -40,22 +45,28 @@ type Rack struct {
 	image    Image
 	queued   []Image
 	machines map[string]*Machine
+	failure  error
 }
 
 // claimPort is held on a subnet's first address by whoever uses the subnet.
 const claimPort = 2378
 
-// NewRack claims a free 127.a.b.0/24.
+// NewRack takes over Options.Network, or claims a free 127.a.b.0/24.
 func NewRack(o Options) (*Rack, error) {
 	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 		return nil, err
 	}
+	r := &Rack{options: o, image: o.Image, machines: map[string]*Machine{}}
+	if o.Network != nil {
+		r.subnet, r.claim = o.Network.Prefix, o.Network
+		return r, nil
+	}
 	var err error
 	for range 100 {
 		first := netip.AddrFrom4([4]byte{127, byte(1 + rand.N(254)), byte(rand.N(256)), 1})
-		var claim net.Listener
-		if claim, err = net.Listen("tcp", netip.AddrPortFrom(first, claimPort).String()); err == nil {
-			return &Rack{options: o, subnet: netip.PrefixFrom(first, 24).Masked(), claim: claim, image: o.Image, machines: map[string]*Machine{}}, nil
+		if r.claim, err = net.Listen("tcp", netip.AddrPortFrom(first, claimPort).String()); err == nil {
+			r.subnet = netip.PrefixFrom(first, 24).Masked()
+			return r, nil
 		}
 	}
 	return nil, fmt.Errorf("claim a loopback subnet (all of 127.0.0.0/8 must be local, as on Linux): %w", err)
@@ -73,7 +84,9 @@ func (r *Rack) Close() error {
 		m.PowerOff()
 	}
 	r.cleanups.Wait()
-	return r.claim.Close()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return errors.Join(r.failure, r.claim.Close())
 }
 
 // Image returns the image of later launches.
@@ -115,8 +128,21 @@ func (r *Rack) Machine(id string) *Machine {
 	return r.machines[id]
 }
 
-// Disturbed is when a running machine was last stopped or frozen.
-func (r *Rack) Disturbed() time.Time { return time.Unix(0, r.disturbed.Load()) }
+// Disturbed is when a running machine was last stopped, frozen or given a fault in its network.
+func (r *Rack) Disturbed() time.Time {
+	at := time.Unix(0, r.disturbed.Load())
+	if n := r.options.Network; n != nil && n.Disturbed().After(at) {
+		return n.Disturbed()
+	}
+	return at
+}
+
+// fail keeps an error for Close, since the cloud takes none from its hardware.
+func (r *Rack) fail(err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failure = errors.Join(r.failure, err)
+}
 
 // Create adds a machine that is off, with the next image.
 func (r *Rack) Create(id string, address netip.Addr) {
@@ -124,6 +150,11 @@ func (r *Rack) Create(id string, address netip.Addr) {
 	m := &Machine{
 		ID: id, Address: address, Dir: dir, DataDir: filepath.Join(dir, "etcd"), LogPath: dir + ".log",
 		rack: r, image: r.nextImage(),
+	}
+	if r.options.Network != nil {
+		var err error
+		m.Link, err = r.options.Network.Link(address.Unmap())
+		r.fail(err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
