@@ -1,0 +1,86 @@
+//go:build long
+
+package kubeadm
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+
+	"etcd-usher/testenv"
+	"etcd-usher/testenv/cloud"
+)
+
+var replacements = flag.Int("replacements", 0, "how many nodes TestLongNoJoinFails replaces")
+
+func TestLongKubeadmFoundsHealsAndRefreshes(t *testing.T) {
+	// Only one of the two can be the founder, so at least one join is tried again.
+	c := start(t, variant{failsFirstJoin: true}, variant{failsFirstJoin: true})
+	c.settle("init and two joins at once")
+	checkWrites := c.Write()
+
+	dead := c.Followers()[0]
+	c.Must(c.Cloud.Terminate(dead))
+	c.Wait(testenv.InState(dead, cloud.Terminated))
+	c.settle("a dead node")
+
+	c.Watcher.ResetCounts()
+	c.checkABrokenImageReleasesNoNode()
+
+	old := c.Cloud.Instances(cloud.InService)
+	c.Refresh(cloud.LaunchFirst)
+	c.settle("a refresh")
+	for _, i := range old {
+		c.Wait(testenv.InState(i.ID, cloud.Terminated))
+	}
+	if fewest := c.Watcher.Counts().FewestVoters; fewest < size {
+		t.Errorf("the cluster went down to %d voters", fewest)
+	}
+	checkWrites()
+}
+
+func (c *cluster) checkABrokenImageReleasesNoNode() {
+	good := c.Cloud.Instances(cloud.InService)[0].ID
+	c.Rack.QueueImages(c.image(c.Env, variant{brokenAPIServer: true}))
+	c.Must(c.Cloud.TerminateInGroup(good))
+	c.Wait(testenv.Voters(size+1), c.statusSays("waiting for the node to be ready"))
+	must(c.Tick())
+	broken := c.Cloud.Instances(cloud.PendingWait)[0].ID
+	if _, member := c.Members().On(good); !member {
+		c.t.Fatalf("%s was removed for %s, which has no API server", good, broken)
+	}
+
+	c.Must(c.Cloud.TerminateInGroup(broken))
+	c.Wait(testenv.InState(broken, cloud.Terminated))
+	c.settle("a broken image, and then a good one")
+}
+
+func (c *cluster) statusSays(words string) testenv.Condition {
+	return func(context.Context, *testenv.Env) error {
+		if status, _ := c.Env.Usher("status", "--json"); !strings.Contains(status, words) { // its exit code is the cluster's health
+			return fmt.Errorf("the status does not say %q: %s", words, status)
+		}
+		return nil
+	}
+}
+
+// A removal that comes too soon after a joiner's promotion fails about one join in seven, so it takes many to see.
+func TestLongNoJoinFails(t *testing.T) {
+	if *replacements == 0 {
+		t.Skip("give -replacements")
+	}
+	c := start(t)
+	c.settle("init and two joins at once")
+	before := c.failedJoins()
+	for n := range *replacements {
+		oldest := c.Cloud.Instances(cloud.InService)[0].ID
+		c.Must(c.Cloud.TerminateInGroup(oldest))
+		c.settle(fmt.Sprint("replacement ", n+1))
+		c.Wait(testenv.InState(oldest, cloud.Terminated))
+	}
+	if failed := c.failedJoins() - before; failed > 0 {
+		t.Errorf("%d joins failed in %d replacements", failed, *replacements)
+	}
+}
