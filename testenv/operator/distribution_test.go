@@ -16,6 +16,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"etcd-usher/hooks/plan"
 	"etcd-usher/testenv"
 	"etcd-usher/testenv/cloud"
 	"etcd-usher/testenv/machine"
@@ -50,22 +51,36 @@ const (
 	nobody
 )
 
-// style is how a distribution's nodes join. Paces above a second are a tenth of the real ones.
+// style is how a distribution's nodes join. etcd's own timers are the real ones, and paces above a second are a tenth of that.
 type style struct {
 	name                   func(*machine.Machine) string
 	promoter               promoter
 	addEvery, promoteEvery time.Duration
 	peerByName             bool
+	flags                  []string // for etcd
+	// httpPort takes /metrics and all other HTTP off the client port.
+	httpPort uint16
+	// staysUnready is a node whose etcd works, and which never tags its instance.
+	staysUnready bool
 }
 
 var (
 	kubeadm = style{name: func(m *machine.Machine) string { return hostName(m.Address) + ".ec2.internal" },
 		addEvery: 500 * time.Millisecond, promoteEvery: 500 * time.Millisecond}
 	talos = style{name: func(m *machine.Machine) string { return hostName(m.Address) },
-		addEvery: 350 * time.Millisecond, promoteEvery: 250 * time.Millisecond}
+		addEvery: 350 * time.Millisecond, promoteEvery: 250 * time.Millisecond, httpPort: 2383}
+	// RKE2 starts etcd with the same code. Both have port 2382 on loopback only, which all machines share here.
 	k3s = style{name: func(m *machine.Machine) string { return hostName(m.Address) + "-" + strings.ToLower(rand.Text()[:8]) },
-		promoter: theLeader, addEvery: time.Second, promoteEvery: 1500 * time.Millisecond}
+		promoter: theLeader, addEvery: time.Second, promoteEvery: 1500 * time.Millisecond, httpPort: 2382,
+		flags: []string{"--heartbeat-interval=500", "--election-timeout=5000", "--snapshot-count=10000"}}
 )
+
+func (s style) etcdFlags(m *machine.Machine) []string {
+	if s.httpPort == 0 {
+		return s.flags
+	}
+	return append(slices.Clip(s.flags), "--listen-client-http-urls="+plan.URL("https", m.Address, s.httpPort))
+}
 
 // distribution plays the software on the nodes.
 type distribution struct {
@@ -102,8 +117,14 @@ func (d *distribution) image(s style) machine.Image {
 		if s.peerByName {
 			host = hostName(m.Address)
 		}
+		start := func(state string, members []string) []string {
+			if !s.staysUnready {
+				go d.tagOnceItVotes(m)
+			}
+			return append(etcdCommand(d.env, m, name, host, state, members), s.etcdFlags(m)...)
+		}
 		if _, err := os.Stat(filepath.Join(m.DataDir, "member", "wal")); err == nil || d.env.Cloud.Instances()[0].ID == m.ID {
-			return etcdCommand(d.env, m, name, host, "new", []string{name + "=" + peerURL(host)})
+			return start("new", []string{name + "=" + peerURL(host)})
 		}
 		var own uint64
 		var list []string
@@ -125,8 +146,19 @@ func (d *distribution) image(s style) machine.Image {
 				return err
 			})
 		}
-		return etcdCommand(d.env, m, name, host, "existing", list)
+		return start("existing", list)
 	}}
+}
+
+// tagOnceItVotes stands for the rest of the node's start-up, since there is no API server.
+func (d *distribution) tagOnceItVotes(m *machine.Machine) {
+	d.retry(m, 250*time.Millisecond, func(ctx context.Context, _ *clientv3.Client) error {
+		list, err := d.env.Members(ctx)
+		if member, ok := list.On(m.ID); err != nil || !ok || member.Learner {
+			return errAgain
+		}
+		return d.env.Cloud.Tag(m.ID, plan.ReadyTag, "true")
+	})
 }
 
 // add returns the member list once the URL is in it.

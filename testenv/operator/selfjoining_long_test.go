@@ -37,7 +37,7 @@ func growHealAndRefresh(t *testing.T, c *testenv.T) {
 
 func TestLongLearnerStylesGrowHealAndRefresh(t *testing.T) {
 	testenv.Parallel(t)
-	checkStyles(t, map[string]style{"kubeadm": kubeadm, "k3s": k3s})
+	checkStyles(t, map[string]style{"kubeadm": kubeadm, "k3s and RKE2": k3s})
 }
 
 func checkStyles(t *testing.T, styles map[string]style) {
