@@ -12,6 +12,7 @@ import (
 // has been opened and found whole. A member that is named as damaged is never a source.
 //
 // Without it, a restore stops a cluster for a snapshot that will not load, and a dismantle drops the last writes.
+// Its stories are in restoring.txt and snapshots.txt, in ../decide/stories.
 func proveThenDestroy(f *assess.Facts, r Request) why.Reason {
 	if r.Departing != nil {
 		return savedBeforeShrinking(f, r.Departing)
@@ -39,7 +40,7 @@ func proveThenDestroy(f *assess.Facts, r Request) why.Reason {
 
 // savedBeforeShrinking wants a kept snapshot before fewer than three voters remain, unless the hook would end first.
 func savedBeforeShrinking(f *assess.Facts, m *assess.Machine) why.Reason {
-	if f.Voters() > 3 || m.IsDown() || f.HookIsAboutToEnd(m) || f.SurvivingRevision() <= plan.FirstRevision {
+	if f.Voters() > 3 || m.IsDown() && !m.Serves() || f.HookIsAboutToEnd(m) || f.SurvivingRevision() <= plan.FirstRevision {
 		return nil
 	}
 	if f.KeptSince(m.PhaseSince()).Name == "" {

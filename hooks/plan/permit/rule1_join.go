@@ -11,6 +11,7 @@ import (
 // A self-joining node must also be ready, where that can be seen.
 //
 // Without it, a broken image takes the learner slot, a dead learner gets a vote, and an empty instance goes into service.
+// Its stories are in joining.txt, in ../decide/stories.
 func joinAsLearner(f *assess.Facts, r Request) why.Reason {
 	switch m := r.Machine; {
 	case r.Kind == plan.Admit:
@@ -40,6 +41,8 @@ func mayBeAdmitted(f *assess.Facts, m *assess.Machine) why.Reason {
 		return why.NoAddress{EC2Error: m.Instance().EC2Error}
 	case learner != nil:
 		return why.InQueue{Behind: learner.Name()}
+	case f.StuckLeader() != nil:
+		return why.LeaderIsStuck
 	case f.AddressIsTaken(m):
 		return why.AddressIsTaken
 	}

@@ -8,6 +8,7 @@ import (
 // holdForReadiness is the part of rule 4 for self-joining nodes. The voters that are to remain must have shown that they are ready.
 //
 // Without it, a refresh to an image whose etcd works and whose API server does not removes every good node, and succeeds.
+// Its stories are in ready.txt, in ../decide/stories.
 func holdForReadiness(f *assess.Facts, m *assess.Machine) why.Reason {
 	if f.HookIsAboutToEnd(m) && !m.GroupRetains() {
 		return nil

@@ -9,19 +9,20 @@ import (
 // handOverFirst is rule 5. A leader hands over before it leaves, to a caught-up voter that is staying.
 //
 // Without it, each removal of a leader stops all writes for an election, which takes a second or more.
+// Its stories are in leaving.txt, in ../decide/stories.
 func handOverFirst(f *assess.Facts, r Request) why.Reason {
 	m := r.Departing
 	switch {
-	case m != nil && m.Leads() && !f.Any((*assess.Machine).CouldLead):
+	case m != nil && m.HoldsLead() && m.Answers() && !f.Any((*assess.Machine).CouldLead):
 		return why.NoSuccessor
 	case r.Kind == plan.HandOver:
 		if to := f.OfMember(r.Member); to == nil || !to.CouldLead() {
 			return why.UnfitToLead
 		}
 	case m == nil || r.Kind != plan.Remove:
-	case m.Leads():
+	case m.HoldsLead() && m.Answers():
 		return why.MustHandOverFirst
-	case f.IsSaidToLead(m):
+	case m.HoldsLead():
 		return why.LeaderIsUnreachable
 	}
 	return nil
