@@ -61,6 +61,11 @@ Parameters:
     Description: "Where members serve metrics, if not on the client port. For instance http://{address}:2381/metrics, with {address} as it stands."
     Default: ""
     AllowedPattern: "(https?://[{]address[}]:[0-9]{1,5}(/[A-Za-z0-9_.~/-]*)?)?"
+  ReadyWhen:
+    Type: String
+    Description: When a self-joining node counts. With shown, once its API server is ready or it has the tag etcd-usher:ready.
+    Default: shown
+    AllowedValues: [shown, voting]
   SnapshotEvery:
     Type: String
     Description: The time between snapshots, while the revision moves. 0 is never.
@@ -138,6 +143,7 @@ Resources:
           USHER_LAUNCH_WAIT: !Ref LaunchWait
           USHER_DRAIN_WAIT: !Ref DrainWait
           USHER_METRICS_URL: !Ref MetricsUrl
+          USHER_READY_WHEN: !Ref ReadyWhen
           USHER_SNAPSHOT_EVERY: !Ref SnapshotEvery
           USHER_SNAPSHOT_KEEP: !Ref SnapshotKeep
       # The schedule is the retry, so old events need not queue up behind a fault.
@@ -176,6 +182,7 @@ Resources:
         - {Description: etcd, IpProtocol: tcp, FromPort: 2379, ToPort: 2379, CidrIp: 0.0.0.0/0}
         - {Description: etcd metrics, IpProtocol: tcp, FromPort: 2381, ToPort: 2381, CidrIp: 0.0.0.0/0}
         - {Description: usher join, IpProtocol: tcp, FromPort: 2383, ToPort: 2383, CidrIp: 0.0.0.0/0}
+        - {Description: Kubernetes readiness, IpProtocol: tcp, FromPort: 6443, ToPort: 6443, CidrIp: 0.0.0.0/0}
 
   FunctionRole:
     Type: AWS::IAM::Role

@@ -47,7 +47,8 @@ type Client struct {
 	conns  map[string]*grpc.ClientConn
 	tokens map[string]string // by a connection's target
 
-	last lastSurvey
+	last       lastSurvey
+	apiServers apiServers
 }
 
 // Use sets the credentials. Connections made with other ones are closed.

@@ -48,6 +48,7 @@ func (u *Usher) describe(ctx context.Context, rec *plan.Record, snapshots bool) 
 func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud plan.Cloud, unreadable error) *plan.Observation {
 	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now(), Unreadable: unreadable}
 	q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
+	q.Readyz = u.Policy.NeedsReadiness()
 	if how == AnyCluster {
 		q.Cluster = 0
 	}

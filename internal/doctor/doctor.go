@@ -52,6 +52,7 @@ func Examine(ctx context.Context, s *settings.Function, asg *groups.Groups, etcd
 		f.risk("TLS is off: whoever reaches an instance can read the data and hand it a ticket", "use USHER_TLS=kms or own for a new cluster")
 	}
 	f.checkCluster(d.Facts)
+	f.checkReadiness(d.Facts)
 	f.checkMembers(ctx, d.Facts, etcd)
 	return f.sorted()
 }

@@ -55,6 +55,7 @@ type machine struct {
 	etcdutl                 string
 	nodeRevision            int64
 	rehearsal               ticket.Rehearsal
+	readyz                  plan.Readyz
 	// badPage fails a snapshot of it, and smallDisk a rehearsal on it.
 	badPage, smallDisk bool
 }
@@ -214,6 +215,7 @@ var clusterVerbs = map[string]func(*cast){
 func (c *cast) observe() *plan.Observation {
 	o := &plan.Observation{Now: c.now, Asked: c.now, Policy: c.policy, Record: c.record, Cloud: c.cloud, Unreadable: c.unreadable, RetryAt: c.retryAt, TimeForUpkeep: c.timeForUpkeep}
 	o.Cloud.Groups, o.Etcd = []plan.Group{c.group}, plan.Survey{Asked: true, Answers: map[string]plan.Answer{}}
+	o.Etcd.Readyz = c.askAPIServers()
 	var voters, up int
 	for _, m := range c.machines {
 		if m.member != 0 && !m.learner {
