@@ -54,7 +54,7 @@ func (p *ports) Start(_ context.Context, step plan.Step) hooks.Task {
 	t := &copyTask{run: p.run, from: m, snap: step.Snapshot, endsAt: p.now.Add(p.upTo(p.upTo(8 * time.Second)))}
 	t.snap.Time = p.now
 	switch a := p.answer(m); {
-	case a.Node == nil || step.Via != "" && a.Etcd == nil:
+	case step.Via == "" && a.Node == nil, step.Via != "" && a.Etcd == nil:
 	case step.Ticket.Token == "":
 		t.data, t.member = m.data, m.member
 		p.checkSource(m)

@@ -80,6 +80,7 @@ func (w *world) checkWrite(c *cluster) {
 		return
 	case c != w.pinned:
 		w.broke("rule 7: a write is acknowledged before the cluster's id is pinned")
+	case last != nil && w.forgot && w.bestSnapshot(last) <= last.first: // only the record knew of that generation
 	case last != nil && c != last && c.revision <= last.revision:
 		w.broke("rule 10: a revision repeats")
 	}

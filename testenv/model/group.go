@@ -60,7 +60,7 @@ func (w *world) enter(m *machine, state string) {
 func (w *world) endHook(m *machine, abandon bool) {
 	switch {
 	case m.state == launching && abandon:
-		w.launchFailed, w.nextLaunch = m.stateAt, w.now.Add(5*time.Second)
+		w.launchFailed, w.nextLaunch, m.abandoned = m.stateAt, w.now.Add(5*time.Second), true
 		w.enter(m, leaving)
 	case m.state == launching:
 		w.enter(m, inService)

@@ -36,6 +36,7 @@ type machine struct {
 	hookOpen  bool
 	unhealthy bool
 	outdated  bool
+	abandoned bool // its launch was
 	detached  bool
 	servedAt  time.Time // when it was last in service or launching, and not marked unhealthy
 	noticeAt  time.Time // when the group notices that it is off
@@ -73,6 +74,7 @@ type machine struct {
 	setAside      data
 	setAsideToken string
 
+	readyAt   time.Time // when a self-joining node's API server is up
 	startedAt time.Time // when a person last started it from stopped
 }
 
@@ -125,17 +127,20 @@ func (m *machine) hello() *ticket.Hello {
 	return h
 }
 
-// flapUp is how long a flapping machine stays up. It is no divisor of the schedule, which would then always find the same.
-const flapUp = 4700 * time.Millisecond
+// flapUp is how long a flapping machine stays up.
+const flapUp = 4 * time.Second
 
 // runNode lets a ticket take effect, and tells the member how its machine is.
 func (w *world) runNode(m *machine) {
 	now := w.now
 	if now.Before(m.flapUntil) && now.Sub(m.downUntil) > flapUp {
-		m.restart(now.Add(3 * flapUp))
+		m.restart(now.Add(2*flapUp + w.upTo(3*flapUp)))
 	}
 	if !m.reachable(now) || !m.serving || m.halfAlive(now) {
 		m.troubledAt = now
+	}
+	if w.policy.SelfJoining {
+		w.runDistribution(m)
 	}
 	if m.ticket.Kind != "" && m.on(now) && !now.Before(m.startAt) {
 		w.startEtcd(m)
@@ -173,14 +178,18 @@ func (w *world) startEtcd(m *machine) {
 			}
 		}
 	default:
-		m.cluster = w.newCluster(data{}, 1)
-		m.data = data{of: m.cluster, revision: m.cluster.first}
-		m.member = m.cluster.add(m.addrs[0])
-		m.member.learner, m.member.host = false, m
+		w.found(m)
 	}
 	if m.member == nil {
 		m.become(ticket.Waiting)
 	}
+}
+
+func (w *world) found(m *machine) {
+	m.cluster = w.newCluster(data{}, 1)
+	m.data = data{of: m.cluster, revision: m.cluster.first}
+	m.member = m.cluster.add(m.addrs[0])
+	m.member.learner, m.member.host = false, m
 }
 
 func listMatches(list string, c *cluster) bool {

@@ -19,14 +19,17 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 	if m == nil || !m.reachable(w.now) || m.image == silentImage {
 		return a
 	}
-	if a.Node = m.hello(); !m.serving {
+	if !w.policy.SelfJoining {
+		a.Node = m.hello()
+	}
+	if !m.serving {
 		return a
 	}
 	if m.member.stuck && m.hangs {
 		a.Failure.Kind = plan.Hangs
 		return a
 	}
-	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: "3.6.18", Revision: m.data.revision, Committed: commit, Applied: commit, AuthRevision: 1}
+	a.Etcd = &plan.Status{Cluster: m.cluster.id, Member: m.member.id, Version: w.version(), Revision: m.data.revision, Committed: commit, Applied: commit, AuthRevision: 1}
 	a.Etcd.Applied -= uint64(min(m.cluster.revision-m.data.revision, 1000)) * uint64(min(1, w.now.Sub(m.member.workedAt)))
 	if m.cluster.alarmed(w.now) {
 		a.Etcd.Alarms = []plan.MemberAlarm{{Member: m.cluster.corrupt.id, Kind: plan.Corrupt}}
@@ -39,6 +42,13 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 		m.member.served = m.member.served || a.Etcd.Linearizable
 	}
 	return a
+}
+
+func (w *world) version() string {
+	if w.strictAdd {
+		return "3.6.10"
+	}
+	return "3.6.18"
 }
 
 // at returns the machine that has an address now.
@@ -56,6 +66,9 @@ func (w *world) atAddr(addr netip.Addr) *machine {
 func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 	id, instances, seeds := q.Cluster, q.Instances, q.Seeds
 	s := plan.Survey{Asked: true, Answers: make(map[string]plan.Answer, len(instances))}
+	if q.Readyz {
+		s.Readyz = map[string]plan.Readyz{}
+	}
 	answers := make(map[*machine]plan.Answer, 8)
 	var c *cluster
 	ask := func(m *machine) plan.Answer {
@@ -78,6 +91,9 @@ func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 	for _, in := range instances {
 		if in.Power == plan.Running {
 			s.Answers[in.ID] = ask(p.atAddr(in.Addrs[0]))
+		}
+		if in.Power == plan.Running && q.Readyz {
+			s.Readyz[in.ID] = p.readyz(p.atAddr(in.Addrs[0]))
 		}
 	}
 	for i := 0; c == nil && i < len(seeds); i++ {

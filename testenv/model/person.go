@@ -100,6 +100,10 @@ func (w *world) attend() bool {
 	switch {
 	case w.failure != nil:
 		return false
+	case w.policy.SelfJoining && !faults && w.needsTheDistribution():
+		return false
+	case w.policy.SelfJoining && w.pinned == nil && w.people == 0 && w.alarmed(plan.Blocked, "the record names no cluster"):
+		w.adopt()
 	case faults || w.people > 0 || w.pinned == nil || w.record.Dismantle.NeverWritten:
 	case w.record.Cluster != c.id && c.quorum():
 		w.say("> adopt")
@@ -119,6 +123,11 @@ func (w *world) attend() bool {
 	return true
 }
 
+// needsTheDistribution reports whether only its own restore would help, which the model leaves out.
+func (w *world) needsTheDistribution() bool {
+	return len(w.clusters) > 0 && (!w.clusters[0].quorum() || !w.record.Dismantle.Begun.IsZero() || len(w.record.Retired) > 0)
+}
+
 func (w *world) attendTo(m *machine) {
 	if m.member != nil && m.member.rotted && (m.data.rot != sound || w.alarmed(plan.EtcdAlarm, "the data of "+m.id)) {
 		m.dropData(w.now)
@@ -131,6 +140,8 @@ func (w *world) attendTo(m *machine) {
 	}
 	// What the function cannot cure by itself, it must have asked for.
 	needsAPerson := !w.current().quorum() || w.alarmed(plan.QuorumLost, "") || w.alarmed(plan.Blocked, "") || w.alarmed(plan.StepFailing, "") || w.pinned == nil
+	// Without metrics, an older etcd cannot say which of two silent voters it lacks.
+	needsAPerson = needsAPerson || w.noMetrics && w.strictAdd && w.current().count(func(m *member) bool { return m.host.hasLastingFault() }) > 1
 	if needsAPerson && m.hasLastingFault() {
 		w.say("> mend %s", m.id)
 		m.frozenUntil, m.splitUntil, m.stuckUntil, m.flapUntil, m.troubledAt = w.now, w.now, w.now, w.now, w.now
@@ -149,6 +160,10 @@ func (w *world) attendTo(m *machine) {
 		w.alarms = nil // one voter at a time
 	}
 	// An etcd that was out of reach while the record was lost blocks every change until it is stopped.
+	if w.forgot && m.cluster == w.pinned && !w.current().quorum() && w.alarmed(plan.Blocked, m.id+" answers for cluster") {
+		w.say("> delete the old record") // the right cluster cannot be adopted without a quorum
+		w.record, w.alarms = plan.Record{}, nil
+	}
 	if w.forgot && m.cluster != w.pinned && w.alarmed(plan.Blocked, m.id+" answers for cluster") {
 		w.powerOff(m, plan.Stopped)
 	}

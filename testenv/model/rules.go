@@ -118,11 +118,17 @@ func (w *world) checkRemoval(c *cluster, m *member) {
 		}
 		return
 	}
+	if w.policy.SelfJoining && host.abandoned { // it never showed that it was ready
+		return
+	}
 	desired := w.leastDesired()
 	quiet := w.now.Sub(w.lastLaunch) >= policy.LaunchWait || w.within(window, w.lastLaunch)
 	failing := w.launchFailed.After(host.stateAt) && !w.within(window, w.launchFailed) && !w.within(window, w.lastLaunch)
 	waitsForUs := quiet && !failing && left > desired/2 && (w.now.Sub(host.stateAt) >= policy.LaunchWait || host.state != leaving)
 	lastChance := !w.retains && w.now.Sub(host.stateAt) >= w.hook.Limit*7/8-w.hook.Heartbeat
+	if w.policy.SelfJoining && alive && !lastChance {
+		w.checkReadiness(c, m, desired)
+	}
 	if alive && left < desired && !waitsForUs && !lastChance {
 		w.broke("rule 4: healthy %s is removed, leaving %d of %d", host.id, left, desired)
 	}
@@ -166,12 +172,16 @@ func (w *world) checkTimeout(m *machine) {
 	}
 }
 
+func (w *world) isVoter(m *machine) bool {
+	return w.current().count(func(o *member) bool { return o.host == m && !o.learner }) > 0
+}
+
 func (w *world) checkMarking(m *machine) {
 	w.checkNotPaused(plan.MarkUnhealthy)
 	if m.member != nil && m.cluster == w.pinned && !m.member.learner && m.member.up && !w.within(window, m.member.since) && !w.mayLookDown(m) {
 		w.broke("rule 6: %s is marked unhealthy, though its peers reach it", m.id)
 	}
-	if o := w.marked; o != nil && o.state == inService && !o.serving && m.state == inService && !w.now.Before(w.staleUntil.Add(window)) {
+	if o := w.marked; o != nil && o.state == inService && !o.serving && (w.isVoter(o) || !w.isVoter(m)) && m.state == inService && !w.now.Before(w.staleUntil.Add(window)) {
 		w.broke("rule 6: %s is marked unhealthy while %s still is", m.id, o.id)
 	}
 	w.marked = m

@@ -34,7 +34,7 @@ func (w *world) checkUnwell() {
 		}
 		m.lookedWell = looksWell
 		switch {
-		case !fails || visible <= c.voters()/2:
+		case !fails || visible <= c.voters()/2 || m.up && !m.host.reachable(w.now): // the last is known to no one
 			m.failsFrom = time.Time{}
 		case m.failsFrom.IsZero():
 			m.failsFrom = w.now

@@ -94,6 +94,7 @@ func newWorld(seed uint64, planner decide.Planner) *world {
 	w := &world{planner: planner, now: epoch, rng: rng, nextTick: epoch.Add(schedule)}
 	w.policy = policy
 	w.policy.SnapshotEvery = []time.Duration{0, 15 * time.Second}[rng.IntN(2)]
+	w.policy.SelfJoining = rng.IntN(6) == 0
 	w.promises = map[uint64]promise{}
 	w.endedAt = map[*cluster]time.Time{}
 	if rng.IntN(8) == 0 { // a cluster that nobody uses

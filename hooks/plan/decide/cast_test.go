@@ -33,6 +33,7 @@ type cast struct {
 	etcdAlarm             []plan.MemberAlarm
 	revision              int64
 	timeForUpkeep         bool
+	refusesAdditions      bool
 	otherEntries          uint64 // raft entries that leave the revision as it is
 	assumed               []string
 	unreadable            error
@@ -193,6 +194,7 @@ var clusterVerbs = map[string]func(*cast){
 	"etcd finds corruption":            func(c *cast) { c.etcdAlarm = []plan.MemberAlarm{{Kind: plan.Corrupt}} },
 	"the alarm is disarmed":            func(c *cast) { c.etcdAlarm = nil },
 	"a role is added":                  func(c *cast) { c.otherEntries++ },
+	"etcd refuses additions":           func(c *cast) { c.refusesAdditions = true },
 	"clients write":                    func(c *cast) { c.revision++ },
 	"nothing was ever written":         func(c *cast) { c.revision = 1 },
 	"snapshots are hourly":             func(c *cast) { c.policy.SnapshotEvery, c.timeForUpkeep = time.Hour, true },
@@ -327,7 +329,7 @@ func (c *cast) apply(s *plan.Step) {
 	case plan.Invite:
 		m.node, m.foreign = ticket.Running, false
 	case plan.CheckPeers:
-		c.record.NotePeerCheck(s, m.traffic != heartbeats, c.now)
+		c.record.NotePeerCheck(s, m.traffic != heartbeats || c.refusesAdditions, c.now)
 	case plan.Promote:
 		m.learner = false
 	case plan.HandOver:

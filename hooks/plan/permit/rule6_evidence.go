@@ -39,8 +39,10 @@ func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
 	if !f.Overdue(m) {
 		return why.NotOverdue
 	}
-	first := f.First(func(m *assess.Machine) bool {
-		return m.MarkedUnhealthy() && !m.Serves() && (m.IsMember() || m.Phase() == plan.InService)
+	first := f.First(func(other *assess.Machine) bool {
+		// A voter does not wait for the replacement of one that has been removed, since it may be what keeps that out.
+		stillCounts := other.IsMember() || other.Phase() == plan.InService && !m.IsVoter()
+		return other.MarkedUnhealthy() && !other.Serves() && stillCounts
 	})
 	if first == nil {
 		// The listing may be yet to show the last mark. Always to choose the same instance keeps it at one.
