@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strings"
+	"syscall"
 
 	"etcd-usher/hooks/plan"
 )
@@ -15,7 +17,7 @@ type loginRefused struct{ error }
 
 func (l loginRefused) Unwrap() error { return l.error }
 
-// handshakeFailed goes by the text of Go's TLS errors, since gRPC keeps nothing else of them. This is the one place that does.
+// handshakeFailed goes by the text of Go's errors, since gRPC keeps nothing else of a failed dial. Only this file does.
 var handshakeFailed = regexp.MustCompile(`certificate|tls:|x509:`)
 
 // failure sorts the error of a probe.
@@ -25,6 +27,8 @@ func failure(err error) plan.Failure {
 		f.Kind = plan.LoginRefused
 	} else if handshakeFailed.MatchString(err.Error()) {
 		f.Kind = plan.CertificateRefused
+	} else if strings.Contains(err.Error(), syscall.ECONNREFUSED.Error()) {
+		f.Kind = plan.PortClosed
 	}
 	return f
 }

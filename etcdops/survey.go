@@ -99,6 +99,7 @@ func (c *Client) surveyEtcd(ctx context.Context, q plan.Question) plan.Survey {
 		m.Endpoint = workingEndpoint(m, s.Cluster, probes, machines)
 		m.Answer, m.Addrs = probes[m.Endpoint].Answer, resolve(ctx, m.PeerURLs)
 	}
+	c.followLearners(ctx, &s)
 	c.askPeers(ctx, &s)
 	return s
 }

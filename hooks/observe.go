@@ -55,8 +55,12 @@ func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud 
 	published := rec.Endpoints
 	if unreadable != nil { // whether there is a quorum can still be told
 		q.Instances, published = nil, cmp.Or(published, cloud.Endpoints)
+	} else if rec.Cluster == 0 && how != Plainly { // a cluster that the record has forgotten may still run, outside the groups
+		published = cloud.Endpoints
+	} else if rec.Cluster == 0 {
+		published = ""
 	}
-	if published != "" && (rec.Cluster != 0 || unreadable != nil) {
+	if published != "" {
 		q.Seeds = strings.Split(published, ",")
 	}
 	if unreadable == nil || q.Seeds != nil {

@@ -38,6 +38,9 @@ func (r *Record) Finish(s *Step, now time.Time) {
 	if s.Kind == Publish {
 		r.Publishing = false
 	}
+	if b := r.binding(s.Member); b != nil && s.Kind == Promote {
+		b.Learner = false
+	}
 	if !s.Upkeep() && s.Kind != CheckPeers { // those would crowd all else out of the history
 		r.AddToHistory(s.Key, s.Reason, now)
 	}
@@ -68,16 +71,24 @@ func (r *Record) Fail(s *Step, err error, now time.Time) FailingStep {
 
 // NotePeerCheck takes in etcd's answer to a CheckPeers step.
 func (r *Record) NotePeerCheck(s *Step, refused bool, now time.Time) {
-	i := slices.IndexFunc(r.Members, func(b Binding) bool { return b.Member == s.Member })
-	if i < 0 {
-		return
+	shows := s.IfAccepted
+	if refused {
+		shows = s.IfRefused
 	}
-	outage := &r.Members[i].Outage
-	if outage.Checked = now; !refused {
-		outage.RefusedSince = time.Time{}
-	} else if outage.RefusedSince.IsZero() {
-		outage.RefusedSince = now
+	if b := r.binding(s.Member); b != nil {
+		check := &b.Outage.Check
+		if check.Last.IsZero() || check.Shows != shows {
+			check.Since = now
+		}
+		check.Last, check.Shows = now, shows
 	}
+}
+
+func (r *Record) binding(member ID) *Binding {
+	if i := slices.IndexFunc(r.Members, func(b Binding) bool { return b.Member == member }); i >= 0 {
+		return &r.Members[i]
+	}
+	return nil
 }
 
 // AddToHistory drops the oldest entry if it must.

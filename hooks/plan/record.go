@@ -91,10 +91,24 @@ type Outage struct {
 	Count    int       `json:"count,omitempty"`
 	First    time.Time `json:"first,omitzero"`
 	SteadyAt time.Time `json:"steadyAt,omitzero"`
-	// Checked is when a CheckPeers step was last answered, and RefusedSince since when the answer has been no.
-	Checked      time.Time `json:"checked,omitzero"`
-	RefusedSince time.Time `json:"refusedSince,omitzero"`
+	Check    PeerCheck `json:"check,omitzero"`
 }
+
+// PeerCheck is what CheckPeers steps have shown of one voter: the same answer, from Since until Last.
+type PeerCheck struct {
+	Since time.Time `json:"since"`
+	Last  time.Time `json:"last"`
+	Shows Link      `json:"shows,omitempty"`
+}
+
+// Link is whether the other voters are connected to one. It is empty where that does not follow from etcd's answer.
+type Link string
+
+// The answers.
+const (
+	Connected    Link = "connected"
+	Disconnected Link = "disconnected"
+)
 
 // InstanceHistory is what one look cannot show of an instance.
 type InstanceHistory struct {

@@ -110,6 +110,8 @@ type Step struct {
 	PeerURL   string        `json:"-"` // Admit, CheckPeers
 	Ticket    ticket.Ticket `json:"-"` // for a node
 	Endpoints string        `json:"-"` // Publish, Adopt
+	// IfAccepted and IfRefused are what each answer to a CheckPeers would show.
+	IfAccepted, IfRefused Link `json:"-"`
 	// Unlists is the voter that a Publish leaves out because it is to be removed next.
 	Unlists ID `json:"-"`
 	// Snapshot is the one to rehearse or delete. For SaveSnapshot it is what to record, with the least revision to expect.

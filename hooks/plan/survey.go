@@ -45,8 +45,10 @@ type Member struct {
 	// ClientURLs are what it advertises. Endpoint is one of them, unless none is of use to other machines.
 	ClientURLs []string
 	Endpoint   string
-	Answer     Answer  // what answered at Endpoint
-	Traffic    Traffic // read only for a voter that did not answer
+	Answer     Answer // what answered at Endpoint
+	// AppliedLater is read only for a learner: its applied index, once the cluster has committed one more entry.
+	AppliedLater uint64
+	Traffic      Traffic // read only for a voter that did not answer
 }
 
 // Traffic is two readings of what the other voters have counted for one peer.
@@ -85,6 +87,7 @@ type FailureKind int
 const (
 	NoFailure FailureKind = iota
 	NoAnswer
+	PortClosed         // the machine itself says that nothing listens
 	Hangs              // it accepted the connection and spoke gRPC, but the call did not end
 	CertificateRefused // by either end
 	LoginRefused

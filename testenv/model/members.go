@@ -23,6 +23,9 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 		a.Node = m.hello()
 	}
 	if !m.serving {
+		if m.member == nil || m.cluster.member(m.member.id) == nil { // no etcd runs
+			a.Failure.Kind = plan.PortClosed
+		}
 		return a
 	}
 	if m.member.stuck && m.hangs {
@@ -105,6 +108,9 @@ func (p *ports) Survey(_ context.Context, q plan.Question) plan.Survey {
 			s.Members[i] = plan.Member{
 				ID: m.id, Name: m.name, Learner: m.learner, PeerURLs: m.peerURLs, Addrs: m.host.addrs,
 				Endpoint: m.host.endpoint, Answer: ask(p.atAddr(m.addr)),
+			}
+			if m.up && !m.stuck {
+				s.Members[i].AppliedLater = commit + 1
 			}
 			if !p.noMetrics {
 				s.Members[i].Traffic = m.traffic(p.now)

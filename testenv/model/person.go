@@ -116,7 +116,7 @@ func (w *world) attend() bool {
 	}
 	// After an adoption, a member that died before it is the person's to remove.
 	for _, b := range w.record.Members {
-		if m := c.member(b.Member); b.Instance == "" && m != nil && !m.up && c.quorum() && w.forgot {
+		if m := c.member(b.Member); b.Instance == "" && m != nil && !m.up && c.quorum() && (w.forgot || w.policy.SelfJoining) {
 			c.remove(m)
 		}
 	}
@@ -145,6 +145,9 @@ func (w *world) attendTo(m *machine) {
 	if needsAPerson && m.hasLastingFault() {
 		w.say("> mend %s", m.id)
 		m.frozenUntil, m.splitUntil, m.stuckUntil, m.flapUntil, m.troubledAt = w.now, w.now, w.now, w.now, w.now
+	}
+	if w.policy.SelfJoining && m.image == crashingImage && m.state == inService { // the status names it as not ready
+		w.terminate(m)
 	}
 	if m.detached || m.power == plan.Stopped && strings.Contains(w.lastRefusal, "no instance is ready") {
 		w.powerOff(m, plan.Gone)

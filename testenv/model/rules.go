@@ -88,7 +88,7 @@ func (w *world) checkChange(c *cluster, step plan.Step) {
 			w.broke("rule 1: %s takes the learner slot, though it can never join", host.id)
 		}
 	case plan.Promote:
-		if !w.within(moment, m.healthyAt) || w.now.Before(m.host.syncedAt) {
+		if !w.within(moment, m.workedAt) || w.now.Before(m.host.syncedAt) {
 			w.broke("rule 1: %s is promoted, though dead or behind", m.host.id)
 		}
 	case plan.HandOver:
@@ -110,7 +110,8 @@ func (w *world) checkRemoval(c *cluster, m *member) {
 	if c.leader == m && !w.within(moment, m.leadsFrom) {
 		w.broke("rule 5: the leader %s is removed with no handover", host.id)
 	}
-	alive := m.up && !w.within(moment, m.since) && !w.within(moment, m.stuckAt) && !w.flaps(host)
+	backForAMoment := w.within(moment, m.since) || w.noMetrics && w.within(3*moment, m.since) // etcd's word on that is 5 s late
+	alive := m.up && !backForAMoment && !w.within(moment, m.stuckAt) && !w.flaps(host)
 	if host.state != leaving && (host.state == inService || host.detached || host.state == launching || host.state == standby || !w.within(window, host.stateAt)) {
 		dead := host.power != plan.Running || host.unhealthy || host.member != m || w.within(window, host.downUntil) && host.noticeAt.After(epoch)
 		if alive || !dead {
@@ -181,7 +182,7 @@ func (w *world) checkMarking(m *machine) {
 	if m.member != nil && m.cluster == w.pinned && !m.member.learner && m.member.up && !w.within(window, m.member.since) && !w.mayLookDown(m) {
 		w.broke("rule 6: %s is marked unhealthy, though its peers reach it", m.id)
 	}
-	if o := w.marked; o != nil && o.state == inService && !o.serving && (w.isVoter(o) || !w.isVoter(m)) && m.state == inService && !w.now.Before(w.staleUntil.Add(window)) {
+	if o := w.marked; o != nil && o.state == inService && !o.serving && (w.isVoter(o) && !w.noMetrics || !w.isVoter(m)) && m.state == inService && !w.now.Before(w.staleUntil.Add(window)) {
 		w.broke("rule 6: %s is marked unhealthy while %s still is", m.id, o.id)
 	}
 	w.marked = m

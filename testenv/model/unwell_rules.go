@@ -63,6 +63,7 @@ func (w *world) checkAlarms(alarms []explain.Alarm, looked time.Time) {
 			return a.Kind == plan.Blocked || a.Kind == plan.QuorumLost || a.Kind == plan.MemberUnwell && strings.Contains(a.Message, m.id.String())
 		}) {
 			w.broke("rule 9: %s does not serve, and no alarm says so", m.host.id)
+			w.say("the alarms are %v", alarms)
 		}
 	}
 }

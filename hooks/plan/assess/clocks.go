@@ -204,7 +204,7 @@ func (f *Facts) ownDelay(m *Machine) why.Reason {
 		}
 		return f.learnerDelay(m)
 	case selfJoining:
-		etcdWouldRefuse := f.Any((*Machine).IsLearner) || f.serving < f.voters
+		etcdWouldRefuse := f.Any((*Machine).IsLearner) || f.serving < f.connectedVotersNeededToAdd()
 		if etcdWouldRefuse {
 			return nil
 		}
@@ -219,6 +219,8 @@ func (f *Facts) learnerDelay(m *Machine) why.Reason {
 	switch {
 	case m.status == nil:
 		return why.LearnerSilent{Problem: m.Problem()}
+	case m.learnerStandsStill() && f.Lag(m) == 0:
+		return why.CutOff{Problem: m.Problem()}
 	case m.caughtUp || m.history.CaughtUp:
 		return why.ToBePromotedByDistribution
 	}

@@ -124,12 +124,15 @@ const missedEntries = 1000
 
 func (f *Facts) verdictOnSilence(m *Machine) Health {
 	byPeers := f.verdictOfPeers(m.member)
-	if m.peersCannotSay = byPeers == Silent; m.peersCannotSay {
-		byPeers = f.verdictOfPeerCheck(m)
+	if byPeers == Silent {
+		// Where the peers cannot say, a machine that runs no etcd is beyond doubt all the same.
+		if runsNoEtcd := m.PoweredOff() || m.LostItsData() || m.member.Answer.Failure.Kind == plan.PortClosed; runsNoEtcd {
+			byPeers = Unreachable
+		} else {
+			m.peersCannotSay, byPeers = true, f.verdictOfPeerCheck(m)
+		}
 	}
-	switch runsNoEtcd := m.PoweredOff() || m.LostItsData(); {
-	case m.peersCannotSay && runsNoEtcd: // that is beyond doubt, whatever was last heard
-		return Dead
+	switch {
 	case byPeers != Unreachable && m.member.Answer.Failure.Kind == plan.Hangs && f.quorum:
 		return Stuck
 	case byPeers != Unreachable:
@@ -215,8 +218,14 @@ func (f *Facts) measureProgress() {
 		f.caughtUpAt = earlier.Index
 	}
 	for _, m := range f.machines {
-		m.caughtUp = m.status != nil && m.status.Applied >= f.caughtUpAt
+		m.caughtUp = m.status != nil && m.status.Applied >= f.caughtUpAt && !m.learnerStandsStill()
 	}
+}
+
+// learnerStandsStill reports whether a learner answers, but did not apply an entry that was committed just now.
+// On an idle cluster nothing else would show that it is cut off or stuck: it has applied all there is, and goes on naming the last leader that it knew.
+func (m *Machine) learnerStandsStill() bool {
+	return m.IsLearner() && m.status != nil && m.member.AppliedLater <= m.status.Applied
 }
 
 // Commit is how far the cluster has come. The run hands it back at its next look.

@@ -1,6 +1,7 @@
 package assess
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -79,16 +80,21 @@ func (f *Facts) listed(id plan.ID) *plan.Member {
 	return nil
 }
 
-// bindMembers ties each member to its instance, for good.
+func exists(id string, instances []Machine) bool {
+	return slices.ContainsFunc(instances, func(m Machine) bool { return m.instance.ID == id && m.instance.Power != plan.Gone })
+}
+
+// bindMembers ties each member to its instance, for as long as that exists.
 func (f *Facts) bindMembers(instances []Machine) {
 	for i := range f.seen.Etcd.Members {
 		member := &f.seen.Etcd.Members[i]
 		switch at := slices.IndexFunc(f.rec.Members, func(b plan.Binding) bool { return b.Member == member.ID }); {
 		case at < 0:
 			f.rec.Members = append(f.rec.Members, plan.Binding{Member: member.ID, Instance: f.instanceOfNewMember(member, instances)})
-		case f.rec.Members[at].Instance == "":
-			// Its address proves nothing now: a new instance may have been given it.
-			f.rec.Members[at].Instance = f.instanceThatAnswersAs(member, instances)
+		case !exists(f.rec.Members[at].Instance, instances):
+			// Its address proves nothing now: a new instance may have been given it. Its own answer does.
+			b := &f.rec.Members[at]
+			b.Instance = cmp.Or(f.instanceThatAnswersAs(member, instances), b.Instance)
 		}
 	}
 }

@@ -45,12 +45,13 @@ func (f *Facts) followOutages() {
 		case f.stage != Running:
 			f.pauseOutage(o)
 		case m.health == Unseen: // its peers vouch for it
-			*o = plan.Outage{Checked: o.Checked}
+			*o = plan.Outage{Check: o.Check}
 		case m.Serves():
 			*o = f.afterServing(*o)
 		case o.Since.IsZero():
+			check := o.Check
 			*o = f.afterServing(*o) // as far as we know, it has served until now
-			o.Since, o.Seen = f.Now(), f.Now()
+			o.Since, o.Seen, o.Check = f.Now(), f.Now(), check
 		case f.Since(o.Seen) >= noteEvery:
 			o.Seen = f.Now()
 		}

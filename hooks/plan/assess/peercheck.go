@@ -9,31 +9,49 @@ import (
 // Where no metrics can be read, etcd has one other way to say whether it is connected to a voter:
 // it refuses to add a member while it has too few. A CheckPeers step asks that, with an addition that cannot succeed.
 const (
-	// refusalLasts is well over the 5 s for which etcd also refuses after any voter has connected.
-	refusalLasts = 10 * time.Second
+	// An answer counts once it has stayed the same for a while. etcd takes 5 s to miss a voter that
+	// has frozen, and refuses for 5 s after any voter has connected.
+	checkEvery      = 5 * time.Second
+	acceptanceLasts = checkEvery
+	refusalLasts    = 2 * checkEvery
 	// checkHolds outlasts the time between two scheduled runs, and checkAgainAfter does not.
 	checkHolds      = 100 * time.Second
 	checkAgainAfter = 45 * time.Second
-	// A removal rests only on a refusal that is this fresh.
-	checkIsFresh = 5 * time.Second
 )
 
-// verdictOfPeerCheck draws only what must follow. An answer counts voters, and names none.
+// WhatAPeerCheckShows draws only what must follow for a silent voter, since an answer counts voters and names none.
 //
 // Of three voters, with two serving, etcd needs all three: both answers tell. Of five, with four serving,
 // a newer etcd needs four: it accepts whatever has become of the fifth.
+func (f *Facts) WhatAPeerCheckShows() (ifAccepted, ifRefused plan.Link) {
+	needed := f.connectedVotersNeededToAdd()
+	if needed == f.voters {
+		ifAccepted = plan.Connected
+	}
+	if f.serving+1 >= needed {
+		ifRefused = plan.Disconnected
+	}
+	return ifAccepted, ifRefused
+}
+
 func (f *Facts) verdictOfPeerCheck(m *Machine) Health {
-	o, needed := f.outageOf(m), f.connectedVotersNeededToAdd()
-	age, refused := f.Since(o.Checked).Abs(), !o.RefusedSince.IsZero()
-	switch {
-	case age > checkHolds || mayBeRemoved(m) && refused && age > checkIsFresh:
+	check := f.outageOf(m).Check
+	switch age := f.Since(check.Last).Abs(); {
+	case age > checkHolds || !isSettled(check):
 		return Silent
-	case !refused && needed == f.voters:
+	case check.Shows == plan.Connected:
 		return Unseen
-	case refused && o.Checked.Sub(o.RefusedSince) >= refusalLasts && f.serving+1 >= needed:
+	case check.Shows == plan.Disconnected && (age <= checkEvery || !mayBeRemoved(m)): // a removal rests only on a fresh answer
 		return Unreachable
 	}
 	return Silent
+}
+
+func isSettled(check plan.PeerCheck) bool {
+	if check.Shows == plan.Disconnected {
+		return check.Last.Sub(check.Since) >= refusalLasts
+	}
+	return check.Last.Sub(check.Since) >= acceptanceLasts
 }
 
 func mayBeRemoved(m *Machine) bool { return m.Leaving() || m.MarkedUnhealthy() }
@@ -56,16 +74,16 @@ func (f *Facts) connectedVotersNeededToAdd() int {
 // NextPeerCheck is when a CheckPeers step would tell something about a voter, and whether the answer so far is open.
 // The time is zero if there is no need for one.
 func (f *Facts) NextPeerCheck(m *Machine) (at time.Time, open bool) {
-	switch o := m.outage; {
-	case !m.IsVoter() || !m.peersCannotSay || m.PoweredOff() || m.LostItsData() || m.health == Stuck:
+	switch check := m.outage.Check; {
+	case !m.IsVoter() || !m.peersCannotSay || m.health == Stuck:
 		return time.Time{}, false
-	case o.Checked.IsZero():
-		return o.Since.Add(OutageLasts / 2), true
-	case !o.RefusedSince.IsZero() && o.Checked.Sub(o.RefusedSince) < refusalLasts:
-		return o.Checked.Add(refusalLasts / 2), true
-	case !o.RefusedSince.IsZero() && mayBeRemoved(m):
-		return o.Checked.Add(checkIsFresh), false
+	case check.Last.IsZero():
+		return m.outage.Since.Add(shortestFailure), true
+	case !isSettled(check):
+		return check.Last.Add(checkEvery), true
+	case check.Shows == plan.Disconnected && mayBeRemoved(m):
+		return check.Last.Add(checkEvery), false
 	default:
-		return o.Checked.Add(checkAgainAfter), false
+		return check.Last.Add(checkAgainAfter), false
 	}
 }

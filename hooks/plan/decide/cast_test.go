@@ -42,21 +42,21 @@ type cast struct {
 
 type machine struct {
 	plan.Instance
-	addr                    netip.Addr
-	version                 string
-	member                  plan.ID
-	learner, started        bool
-	node                    ticket.State // empty when it does not answer
-	cluster                 plan.ID      // zero when its etcd does not answer
-	traffic                 plan.Traffic // as its peers count it
-	behind                  uint64
-	foreign, outside        bool
-	isolated, denied        bool
-	stuck, hangs, noMetrics bool
-	etcdutl                 string
-	nodeRevision            int64
-	rehearsal               ticket.Rehearsal
-	readyz                  plan.Readyz
+	addr                                netip.Addr
+	version                             string
+	member                              plan.ID
+	learner, started                    bool
+	node                                ticket.State // empty when it does not answer
+	cluster                             plan.ID      // zero when its etcd does not answer
+	traffic                             plan.Traffic // as its peers count it
+	behind                              uint64
+	foreign, outside                    bool
+	isolated, denied                    bool
+	stuck, hangs, noMetrics, portClosed bool
+	etcdutl                             string
+	nodeRevision                        int64
+	rehearsal                           ticket.Rehearsal
+	readyz                              plan.Readyz
 	// badPage fails a snapshot of it, and smallDisk a rehearsal on it.
 	badPage, smallDisk bool
 }
@@ -155,6 +155,7 @@ var machineVerbs = map[string]func(*cast, *machine){
 	"goes down":                   silence(noConnection),
 	"is hidden from us":           silence(heartbeats),
 	"refuses our certificate":     func(_ *cast, m *machine) { m.node, m.cluster, m.denied = "", 0, true },
+	"refuses connections":         func(c *cast, m *machine) { silence(noFigures)(c, m); m.portClosed = true },
 	"is stuck":                    func(_ *cast, m *machine) { m.stuck = true },
 	"hangs":                       func(c *cast, m *machine) { silence(heartbeats)(c, m); m.hangs = true },
 	"has no metrics":              func(_ *cast, m *machine) { m.noMetrics = true },
@@ -260,6 +261,12 @@ func (c *cast) observe() *plan.Observation {
 		}
 		if m.member != 0 {
 			member := plan.Member{ID: m.member, Learner: m.learner, Addrs: []netip.Addr{m.addr}, Endpoint: m.endpoint(), Answer: a, Traffic: m.traffic}
+			if !m.isolated {
+				member.AppliedLater = committed + 1
+			}
+			if m.portClosed {
+				member.Answer.Failure.Kind = plan.PortClosed
+			}
 			if m.noMetrics {
 				member.Traffic = noFigures
 			}

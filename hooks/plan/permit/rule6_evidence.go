@@ -42,7 +42,9 @@ func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
 	first := f.First(func(other *assess.Machine) bool {
 		// A voter does not wait for the replacement of one that has been removed, since it may be what keeps that out.
 		stillCounts := other.IsMember() || other.Phase() == plan.InService && !m.IsVoter()
-		return other.MarkedUnhealthy() && !other.Serves() && stillCounts
+		// Nor does it wait for a silent one, of which nothing more can be learned until this one is gone.
+		inTheWay := other.Health() == assess.Silent && m.IsDown()
+		return other.MarkedUnhealthy() && !other.Serves() && stillCounts && !inTheWay
 	})
 	if first == nil {
 		// The listing may be yet to show the last mark. Always to choose the same instance keeps it at one.

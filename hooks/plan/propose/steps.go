@@ -50,6 +50,7 @@ func Remove(f *assess.Facts, m *assess.Machine, because why.Reason) *plan.Step {
 // What counts is how etcd refuses it.
 func CheckPeers(f *assess.Facts, silent *assess.Machine) *plan.Step {
 	step := On(silent, plan.CheckPeers, why.NoPeerMetrics)
+	step.IfAccepted, step.IfRefused = f.WhatAPeerCheckShows()
 	if asked := f.First((*assess.Machine).Serves); asked != nil && len(asked.Member().PeerURLs) > 0 {
 		step.Via, step.PeerURL = asked.Member().Endpoint, asked.Member().PeerURLs[0]
 	}
