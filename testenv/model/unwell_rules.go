@@ -56,7 +56,7 @@ func (w *world) undisturbedSince(t time.Time) time.Duration {
 // checkAlarms holds that the first look after a voter has failed names it, or else says that the whole cluster needs a person.
 func (w *world) checkAlarms(alarms []explain.Alarm, looked time.Time) {
 	for _, m := range w.current().members {
-		if m.failsFrom.IsZero() || looked.Sub(m.failsFrom) < moment || w.now.Before(w.disturbedAt) || m.host.state == launching || w.within(window, m.host.stateAt) {
+		if m.failsFrom.IsZero() || looked.Sub(m.failsFrom) < moment || w.now.Before(w.disturbedAt) {
 			continue
 		}
 		if !slices.ContainsFunc(alarms, func(a explain.Alarm) bool {

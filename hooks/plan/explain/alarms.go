@@ -110,9 +110,8 @@ func (a *alarms) ifStepsFail(f *assess.Facts, waits []propose.Wait) {
 	}
 }
 
-// ifUnwell leaves out a voter that is still launching, whose join has a deadline of its own.
 func (a *alarms) ifUnwell(f *assess.Facts, m *assess.Machine) {
-	if !f.HasQuorum() || !m.IsVoter() || m.Launching() && m.HookOpen() {
+	if !f.HasQuorum() || !m.IsVoter() {
 		return
 	}
 	if ailment := f.Ailment(m); ailment != nil {
