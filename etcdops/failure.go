@@ -18,9 +18,12 @@ func (l loginRefused) Unwrap() error { return l.error }
 // handshakeFailed goes by the text of Go's TLS errors, since gRPC keeps nothing else of them. This is the one place that does.
 var handshakeFailed = regexp.MustCompile(`certificate|tls:|x509:`)
 
+// unanswered does the same for the errors of a packet that got no reply.
+var unanswered = regexp.MustCompile(`(?i)deadline ?exceeded|timeout|timed out|no route to host|unreachable`)
+
 // failure sorts the error of a probe.
 func failure(err error) plan.Failure {
-	f := plan.Failure{Kind: plan.NoAnswer, Text: brief(err)}
+	f := plan.Failure{Kind: plan.NoAnswer, Text: brief(err), Unanswered: unanswered.MatchString(err.Error())}
 	if _, ok := errors.AsType[loginRefused](err); ok {
 		f.Kind = plan.LoginRefused
 	} else if handshakeFailed.MatchString(err.Error()) {

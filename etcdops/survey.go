@@ -20,6 +20,7 @@ type lastSurvey struct {
 	endpoints []string
 	booting   []netip.Addr
 	peers     peerView
+	streams   streamView
 }
 
 // Survey asks the instances, the members that they name, and failing that the seeds.
@@ -87,6 +88,7 @@ func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 		m.Answer, m.Addrs = probes[m.Endpoint].Answer, resolve(ctx, m.PeerURLs)
 	}
 	c.askPeers(ctx, &s)
+	c.askStreams(ctx, &s)
 	return s
 }
 

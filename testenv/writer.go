@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,8 +29,10 @@ type Writer struct {
 	env    *Env
 	client *clientv3.Client
 	prefix string
-	cancel context.CancelFunc
-	writes sync.WaitGroup
+	// padding follows the key in each value.
+	padding string
+	cancel  context.CancelFunc
+	writes  sync.WaitGroup
 
 	mu           sync.Mutex
 	acknowledged []string
@@ -41,12 +44,18 @@ type Writer struct {
 // StartWriter writes a new key each period (10 ms if zero) until Stop, Close or
 // the end of ctx. Endpoints must have been published.
 func (e *Env) StartWriter(ctx context.Context, period time.Duration) (*Writer, error) {
+	return e.StartSizedWriter(ctx, period, 0)
+}
+
+// StartSizedWriter is StartWriter with that many more bytes in each value.
+func (e *Env) StartSizedWriter(ctx context.Context, period time.Duration, size int) (*Writer, error) {
 	client, err := e.Client(ctx)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	w := &Writer{env: e, client: client, cancel: cancel, prefix: fmt.Sprintf("/writer/%08x/", rand.Uint32()), last: time.Now()}
+	w.padding = strings.Repeat("x", size)
 	w.writes.Go(func() {
 		ticks := time.Tick(cmp.Or(period, 10*time.Millisecond))
 		for n := 0; ctx.Err() == nil; n++ {
@@ -70,7 +79,7 @@ func (w *Writer) follow() {
 func (w *Writer) write(ctx context.Context, key string) {
 	limited, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	_, err := w.client.Put(limited, key, key)
+	_, err := w.client.Put(limited, key, key+w.padding)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err == nil {
@@ -122,7 +131,7 @@ func (w *Writer) Stop(ctx context.Context) (WriteReport, error) {
 		}
 	}
 	for _, key := range w.acknowledged {
-		if stored[key] != key {
+		if stored[key] != key+w.padding {
 			report.Lost++
 		}
 	}

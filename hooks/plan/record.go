@@ -29,6 +29,9 @@ type Record struct {
 	// Instances is by instance id. A serving voter that is in service has no entry.
 	Instances map[string]InstanceHistory `json:"clocks,omitempty"`
 
+	// Vanishing bounds the wait before such a member is removed. To lose it only starts that wait again.
+	Vanishing []Vanishing `json:"vanishing,omitempty"`
+
 	// InFlight is a step whose outcome is not known.
 	InFlight Attempt `json:"inFlight,omitzero"`
 	Running  Task    `json:"running,omitzero"`

@@ -39,6 +39,7 @@ type Member struct {
 	Endpoint string
 	Answer   Answer  // what answered at Endpoint
 	Traffic  Traffic // read only for a voter that did not answer
+	Streams  Streams
 }
 
 // Traffic is two readings of what the other voters have counted for one peer.
@@ -64,10 +65,12 @@ type Answer struct {
 	CertExpires time.Time
 }
 
-// Failure is an error from a probe. Text is for people, and only Kind is decided on.
+// Failure is an error from a probe. Text is for people, and is never decided on.
 type Failure struct {
 	Kind FailureKind
 	Text string
+	// Unanswered is set when nothing came back, not even a refusal.
+	Unanswered bool
 }
 
 // FailureKind sorts the errors of a probe.

@@ -16,8 +16,10 @@ var (
 	CutFromFunction = Fault{in: "ip saddr FUNCTION tcp dport 2378-2383 drop"}
 )
 
-// ClosedPort drops what comes in for a port, as a security group that lacks it does.
-func ClosedPort(port uint16) Fault { return Fault{in: fmt.Sprintf("tcp dport %d drop", port)} }
+// ClosedPort drops new connections to a port, as a security group that lacks it does. Open ones go on.
+func ClosedPort(port uint16) Fault {
+	return Fault{in: fmt.Sprintf("tcp dport %d tcp flags & (syn|ack) == syn drop", port)}
+}
 
 // Loss drops that share of the packets that come in, at random.
 func Loss(percent int) Fault {

@@ -10,5 +10,20 @@ import (
 
 func TestLongMainStories(t *testing.T) {
 	testenv.Parallel(t)
-	testenv.NewCluster(t, testenv.Options{Size: 3, Namespaces: true})
+	c := start(t, testenv.Options{Size: 1})
+	check := c.Write()
+	c.Scale(3)
+	c.settle(3)
+
+	c.forget()
+	leader := c.Leader()
+	c.Must(c.Cloud.TerminateInGroup(leader))
+	c.settle(3)
+	c.wantOrder("promote "+c.newest(), "hand-over "+leader, "remove "+leader, "continue "+leader)
+
+	dead := c.Followers()[0]
+	c.Must(c.Cloud.Terminate(dead))
+	c.settle(3)
+	c.wantOrder("remove "+dead, "admit "+c.newest())
+	check()
 }

@@ -37,6 +37,7 @@ func Assess(o *plan.Observation) *Facts {
 	f.matchMachines()
 	f.judgeHealth()
 	f.measureProgress()
+	f.timeVanishing()
 	f.noteStoppedOldMembers()
 	f.noteDamage()
 	f.findStage()

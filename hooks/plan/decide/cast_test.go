@@ -47,6 +47,7 @@ type machine struct {
 	cluster          plan.ID      // zero when its etcd does not answer
 	traffic          plan.Traffic // as its peers count it
 	behind           uint64
+	streams          plan.Streams
 	foreign, outside bool
 	isolated, denied bool
 	etcdutl          string
@@ -248,6 +249,7 @@ func (c *cast) observe() *plan.Observation {
 		}
 		if m.member != 0 {
 			member := plan.Member{ID: m.member, Learner: m.learner, Addrs: []netip.Addr{m.addr}, Endpoint: m.endpoint(), Answer: a, Traffic: m.traffic}
+			member.Streams = m.streams
 			if m.started {
 				member.Name = "node-" + m.ID
 			}

@@ -59,7 +59,7 @@ func Say(r why.Reason) Text {
 	case why.EarlierChangeUndecided:
 		return text("the outcome of an earlier " + r.Step + " of " + r.Instance + " is not known yet")
 	}
-	for _, topic := range []func(why.Reason) Text{sayOfCluster, sayOfJoining, sayOfLeaving, sayOfSnapshots, sayOfRefusedRestore, sayOfRestoring} {
+	for _, topic := range []func(why.Reason) Text{sayOfCluster, sayOfJoining, sayOfLeaving, sayOfNetwork, sayOfSnapshots, sayOfRefusedRestore, sayOfRestoring} {
 		if t := topic(r); t != (Text{}) {
 			return t
 		}

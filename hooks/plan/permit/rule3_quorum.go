@@ -22,10 +22,24 @@ func keepQuorum(f *assess.Facts, r Request) why.Reason {
 	case r.Kind == plan.Promote:
 		after = why.ShortOfQuorum{Serving: f.Count(staysAndServes) + 1, Voters: f.Voters() + 1, Promotion: true}
 	default:
-		return nil
+		return leaderStaysFree(f, r)
 	}
 	if after.Serving < plan.Majority(after.Voters) {
 		return after
+	}
+	return leaderStaysFree(f, r)
+}
+
+// leaderStaysFree holds back a removal that would silence the leader, which costs the quorum just as well.
+//
+// Without it, removing a member whose packets vanish stops all writes for up to ten seconds: etcd
+// holds the lock that every message needs while it waits for its blocked write to that member to end.
+func leaderStaysFree(f *assess.Facts, r Request) why.Reason {
+	if r.Kind != plan.Remove {
+		return nil
+	}
+	if until, may := f.MayBlockLeader(r.Machine); may {
+		return why.LeaderMayBeBlocked{Until: until}
 	}
 	return nil
 }

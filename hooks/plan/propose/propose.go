@@ -94,7 +94,7 @@ func Refused(m *assess.Machine, reason why.Reason) Wait {
 		if r.Promotion {
 			w.Poll = PollEtcd
 		}
-	case why.ClientsStillWrite:
+	case why.ClientsStillWrite, why.LeaderMayBeBlocked:
 		w.Poll = PollSlow
 	case why.Plain:
 		switch r {

@@ -22,6 +22,8 @@ func Deadline(r Reason) time.Time {
 	switch r := r.(type) {
 	case Draining:
 		return r.Until
+	case LeaderMayBeBlocked:
+		return r.Until
 	case ClientsStillWrite:
 		return r.Until
 	}

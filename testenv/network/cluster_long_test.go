@@ -1,0 +1,102 @@
+//go:build long
+
+package network_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"etcd-usher/internal/report"
+	"etcd-usher/testenv"
+	"etcd-usher/testenv/machine"
+	"etcd-usher/testenv/tools"
+)
+
+// cluster is an environment whose machines are in namespaces.
+type cluster struct {
+	*testenv.T
+	tb testing.TB
+	// from is the first line of the function's log that the test looks at.
+	from int
+}
+
+// start returns a settled cluster. The steps that founded it are forgotten.
+func start(tb testing.TB, o testenv.Options) *cluster {
+	tb.Helper()
+	// A simulated power cut leaves the page cache whole, so fsync would only slow the other tests.
+	o.Namespaces, o.Image.Flags = true, append(slices.Clip(o.Image.Flags), "--unsafe-no-fsync")
+	c := &cluster{T: testenv.NewCluster(tb, o), tb: tb}
+	c.Patience = 3 * time.Minute
+	c.settle(o.Size)
+	c.forget()
+	return c
+}
+
+// settle also waits for the function to end, so that its log is whole.
+func (c *cluster) settle(size int) {
+	c.tb.Helper()
+	c.Wait(testenv.Settled(size))
+	c.Wait(testenv.Idle)
+}
+
+func (c *cluster) forget() { c.from = len(c.Function.Lines()) }
+
+func (c *cluster) newest() string {
+	all := c.Cloud.Instances()
+	return all[len(all)-1].ID
+}
+
+func (c *cluster) until(what string, holds func() bool) {
+	c.tb.Helper()
+	c.Wait(func(context.Context, *testenv.Env) error {
+		if !holds() {
+			return fmt.Errorf("waited in vain until %s", what)
+		}
+		return nil
+	})
+}
+
+// steps returns each step as "kind instance".
+func (c *cluster) steps() (steps []string) {
+	for _, line := range c.Function.Lines()[c.from:] {
+		var s struct{ Msg, Step, Instance string }
+		if json.Unmarshal([]byte(line.Text), &s) == nil && s.Msg == "step" {
+			steps = append(steps, strings.TrimSpace(s.Step+" "+s.Instance))
+		}
+	}
+	return steps
+}
+
+// wantOrder checks that each of the steps was taken exactly once, in this order.
+func (c *cluster) wantOrder(want ...string) {
+	c.tb.Helper()
+	if got := slices.DeleteFunc(c.steps(), func(s string) bool { return !slices.Contains(want, s) }); !slices.Equal(got, want) {
+		c.tb.Errorf("the steps were %q, want %q", got, want)
+	}
+}
+
+// awaitStatus asks what `usher status` asks, until the answer will do.
+func (c *cluster) awaitStatus(what string, holds func(report.Status) bool) {
+	c.tb.Helper()
+	c.Wait(func(context.Context, *testenv.Env) error {
+		var status report.Status
+		result, err := c.Invoke([]byte(`{"usher":"status"}`))
+		if err == nil && json.Unmarshal(result.Payload, &status) == nil && holds(status) {
+			return nil
+		}
+		time.Sleep(500 * time.Millisecond) // each question is a whole survey
+		return fmt.Errorf("the status does not show %s: %s", what, result.Payload)
+	})
+}
+
+func release(tb testing.TB, version string) machine.Image {
+	tb.Helper()
+	return machine.Image{Etcd: tools.Path(tb, "bin/etcd-"+version)}
+}
+
+var versions = []string{"3.5.37", "3.6.18", "3.7.5"}
