@@ -10,6 +10,7 @@ import (
 // At a capacity of 0 every voter is held, until a person dismantles the cluster.
 //
 // Without it, a refresh with a broken image removes good voters one by one, and a scale to 0 takes every copy of the data.
+// Its stories are in leaving.txt, in ../decide/stories.
 func makeBeforeBreak(f *assess.Facts, r Request) why.Reason {
 	switch {
 	case r.Departing != nil:
@@ -24,13 +25,13 @@ func makeBeforeBreak(f *assess.Facts, r Request) why.Reason {
 
 func holdVoter(f *assess.Facts, m *assess.Machine) why.Reason {
 	switch {
-	case m.Health() == assess.Dead:
+	case m.HasFailedForGood():
 		return nil
 	case f.Voters() == 1:
 		return why.LastVoter
 	case f.Desired() == 0:
 		return why.HeldAtCapacityZero
-	case m.IsDown(): // it may be what keeps its replacement out
+	case m.IsDown(): // it may be what keeps its replacement out: etcd adds nobody while it lacks a voter
 		return nil
 	}
 	if held := holdForReplacement(f, m); held != nil {

@@ -11,9 +11,11 @@ import (
 // The rest of rule 8 needs no check, since an observation holds no events.
 //
 // Without it, two changes that are each safe alone land together.
+// Its stories are in leaving.txt, in ../decide/stories.
 func oneChangeAtATime(f *assess.Facts, r Request) why.Reason {
 	earlier := f.InFlight()
-	anotherChange := r.Kind.ChangesMembers() && earlier.Kind.ChangesMembers() && earlier.Key != r.Key
+	// A check of the peers takes raft's one place for a change, though it changes nothing.
+	anotherChange := (r.Kind.ChangesMembers() || r.Kind == plan.CheckPeers) && earlier.Kind.ChangesMembers() && earlier.Key != r.Key
 	// To unlist a second voter meanwhile could leave clients with none.
 	anotherDeparture := r.Departing != nil && earlier.Kind == plan.Remove && earlier.Member != r.Departing.MemberID()
 	if anotherChange || anotherDeparture {
