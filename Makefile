@@ -36,11 +36,13 @@ simulate:
 	go test -count=1 -timeout 0 ./testenv/model -run 'TestNoStoryBreaksARule|TestTheOrder|TestTheGate' -seeds $(SEEDS)
 
 soak:
-	$(TEST) -tags long -timeout 0 -v ./testenv/scenarios -run '^TestLongSoak$$' -soak $(SOAK)
+	.ci/install network
+	$(TEST) -tags long -timeout 0 -v ./testenv/scenarios -run '^TestLongSoak$$' -soak $(SOAK) -namespaces
 
 bench:
-	.ci/install etcd
+	.ci/install etcd network
 	$(OFFLINE) go test -timeout 0 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./testenv/bench -etcd $(TOOLS)/bin/etcd-3.6.18
+	$(OFFLINE) go test -tags long -timeout 0 -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./testenv/network
 
 lint:
 	.ci/install lint

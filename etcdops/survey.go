@@ -92,6 +92,9 @@ func (c *Client) Survey(ctx context.Context, q plan.Question) plan.Survey {
 	}
 	c.askPeers(ctx, &s)
 	c.askStreams(ctx, &s)
+	if q.Links {
+		s.Links = c.readLinks(ctx, s.Members)
+	}
 	return s
 }
 

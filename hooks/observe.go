@@ -17,6 +17,7 @@ const (
 	Plainly    Manner = iota
 	Closely           // ask every node for all that it knows
 	AnyCluster        // pay no regard to the pinned cluster id
+	WithLinks         // ask which voters can connect to which
 )
 
 // Look observes once and changes nothing. What could not be read is the observation's Unreadable.
@@ -47,7 +48,7 @@ func (u *Usher) describe(ctx context.Context, rec *plan.Record, snapshots bool) 
 // observe asks etcd last, so that its answers are the freshest part of the picture.
 func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud plan.Cloud, unreadable error) *plan.Observation {
 	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now(), Unreadable: unreadable}
-	q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
+	q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes(), Links: how == WithLinks}
 	if how == AnyCluster {
 		q.Cluster = 0
 	}

@@ -16,6 +16,8 @@ type Question struct {
 	Seeds []string
 	// EveryNode also asks the nodes whose etcd answers, and for all that they know. That costs each a few milliseconds.
 	EveryNode bool
+	// Links also asks each voter which of the others it can connect to.
+	Links bool
 }
 
 // Survey is what etcd and the nodes say.
@@ -29,6 +31,8 @@ type Survey struct {
 	Linearizable bool
 	// Answers holds what answered at each instance's address, by instance id.
 	Answers map[string]Answer
+	// Links is empty unless the question asked for it.
+	Links []Link
 }
 
 // Member is one entry of etcd's member list.

@@ -36,6 +36,10 @@ func (f *findings) checkCluster(facts *assess.Facts) {
 		if zone := m.Instance().Zone; m.IsVoter() && zone != "" {
 			zones[zone]++
 		}
+		if closed := facts.ClosedPeerPort(m); closed != nil {
+			t := explain.Say(closed)
+			f.fault(t.Problem, t.Fix)
+		}
 		if m.Answers() {
 			versions[m.Status().Version] = true
 		}

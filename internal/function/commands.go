@@ -21,11 +21,11 @@ func (s *session) command(ctx context.Context, req report.Request) ([]byte, erro
 	case report.Wake:
 		return reply("done", s.run(ctx, hooks.Wake{}))
 	case report.AskStatus:
-		return reply(s.status(s.Look(ctx, hooks.Plainly)), nil)
+		return reply(s.status(s.Look(ctx, hooks.WithLinks)), nil)
 	case report.AskPlan:
 		return reply(s.plan(ctx), nil)
 	case report.AskDoctor:
-		d := s.Planner.Next(s.Look(ctx, hooks.Plainly))
+		d := s.Planner.Next(s.Look(ctx, hooks.WithLinks))
 		return reply(append(doctor.Access(ctx, d.Facts, s.etcd.CheckRoot), doctor.Examine(ctx, &s.settings, s.groups, &d)...), nil)
 	case report.Adopt:
 		return reply(s.adopt(ctx, req.ConfirmCluster))

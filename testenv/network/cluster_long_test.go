@@ -13,6 +13,7 @@ import (
 
 	"etcd-usher/internal/report"
 	"etcd-usher/testenv"
+	"etcd-usher/testenv/lambdahost"
 	"etcd-usher/testenv/machine"
 	"etcd-usher/testenv/tools"
 )
@@ -100,3 +101,30 @@ func release(tb testing.TB, version string) machine.Image {
 }
 
 var versions = []string{"3.5.37", "3.6.18", "3.7.5"}
+
+// outlast lets one of the product's own timeouts pass, and the function run twice after it.
+func (c *cluster) outlast(timeout time.Duration) {
+	c.tb.Helper()
+	time.Sleep(timeout)
+	runs := func() int {
+		return len(slices.DeleteFunc(c.Function.Lines(), func(l lambdahost.Line) bool { return !strings.Contains(l.Text, `"_aws"`) }))
+	}
+	seen := runs()
+	c.until("the function has run twice more", func() bool { return runs() >= seen+2 })
+}
+
+// write starts a light writer. The function returned stops it, and fails the test if an acknowledged write was lost.
+func (c *cluster) write() (check func()) {
+	c.tb.Helper()
+	w, err := c.StartWriter(c.tb.Context(), 100*time.Millisecond)
+	c.Must(err)
+	c.tb.Cleanup(w.Close)
+	return func() {
+		c.tb.Helper()
+		ctx, cancel := context.WithTimeout(c.tb.Context(), c.Patience)
+		defer cancel()
+		if report, err := w.Stop(ctx); err != nil || report.Lost > 0 || report.Acknowledged == 0 {
+			c.tb.Errorf("%d of %d acknowledged writes were lost (error: %v)", report.Lost, report.Acknowledged, err)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package network
 import (
 	"fmt"
 	"net/netip"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 type Link struct {
 	subnet  *Subnet
 	address netip.Addr
+	tunnel  *os.File // nil without a delay
 
 	mu     sync.Mutex
 	off    bool
@@ -35,7 +37,10 @@ func (l *Link) create() error {
 	}
 	// The default route leads nowhere, but programs look for it to find their own address.
 	inner := fmt.Sprintf("link set lo up\naddress add %s/24 dev eth0\nlink set eth0 up\nroute add default via %s", l.address, l.subnet.Services)
-	return run(inner, l.Command("ip", "-batch", "-")...)
+	if err := run(inner, l.Command("ip", "-batch", "-")...); err != nil || l.subnet.delay == 0 {
+		return err
+	}
+	return l.addDelay(l.subnet.delay)
 }
 
 // SetPower drops every packet while the machine is off.

@@ -11,7 +11,7 @@ import (
 func TestLongMainStories(t *testing.T) {
 	testenv.Parallel(t)
 	c := start(t, testenv.Options{Size: 1})
-	check := c.Write()
+	check := c.write()
 	c.Scale(3)
 	c.settle(3)
 

@@ -24,6 +24,7 @@ type Subnet struct {
 
 	mu    sync.Mutex
 	links map[netip.Addr]*Link
+	delay time.Duration
 }
 
 // NewSubnet adds a subnet to the bridge.
@@ -63,6 +64,9 @@ func (s *Subnet) Close() error {
 	var commands string
 	for _, l := range s.links {
 		commands += "netns delete " + l.name() + "\n"
+		if l.tunnel != nil {
+			_ = l.tunnel.Close() // that only ends its relay
+		}
 	}
 	clear(s.links)
 	return run(commands, "ip", "-batch", "-")

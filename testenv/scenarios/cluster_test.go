@@ -41,6 +41,7 @@ type cluster struct {
 // launch returns as soon as the first voter is published.
 func launch(t *testing.T, o testenv.Options) *cluster {
 	t.Helper()
+	o.Namespaces = *namespaces
 	o.Schedule = cmp.Or(o.Schedule, 2*time.Second)
 	// A simulated power cut leaves the page cache whole, so fsync would only slow the other tests.
 	o.Image.Flags = append(slices.Clip(o.Image.Flags), "--unsafe-no-fsync")

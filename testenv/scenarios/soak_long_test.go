@@ -11,15 +11,18 @@ import (
 
 	"etcd-usher/testenv"
 	"etcd-usher/testenv/cloud"
+	"etcd-usher/testenv/network"
 )
 
 var soak = flag.Duration("soak", 30*time.Second, "how long TestLongSoak churns the cluster")
 
-// churn is what the soak does to a settled cluster of three to five voters. None costs the quorum.
-var churn = []struct {
+type action struct {
 	name string
 	do   func(c *cluster)
-}{
+}
+
+// churn is what the soak does to a settled cluster of three to five voters. None costs the quorum.
+var churn = []action{
 	{"scale", func(c *cluster) { c.Scale(3 + (len(c.inService())-3+1+rand.N(2))%3) }},
 	{"terminate the leader", func(c *cluster) { c.Must(c.Cloud.TerminateInGroup(c.Leader())) }},
 	{"terminate a follower", func(c *cluster) { c.Must(c.Cloud.TerminateInGroup(anyOf(c.Followers()))) }},
@@ -31,6 +34,43 @@ var churn = []struct {
 	}},
 }
 
+// networkChurn is added to that in namespaces.
+var networkChurn = []action{
+	{"partition", func(c *cluster) { c.breakLink(anyOf(c.inService()), anyOf(partitions), aWhile) }},
+	{"partition the leader", func(c *cluster) { c.breakLink(c.Leader(), anyOf(partitions), aWhile) }},
+	{"partition and terminate", func(c *cluster) {
+		id := anyOf(c.inService())
+		c.Must(c.Machine(id).Link.Break(anyOf(partitions)))
+		c.Must(c.Cloud.TerminateInGroup(id))
+	}},
+	{"hide from the function", func(c *cluster) { c.breakLink(anyOf(c.inService()), network.CutFromFunction, aWhile) }},
+	{"lose packets during a replacement", func(c *cluster) {
+		c.breakLink(anyOf(c.inService()), network.Loss(1+rand.N(20)), func() {
+			c.Must(c.Cloud.TerminateInGroup(anyOf(c.inService())))
+			aWhile()
+		})
+	}},
+	{"freeze", func(c *cluster) {
+		m := c.Machine(anyOf(c.inService()))
+		m.Freeze()
+		aWhile()
+		m.Thaw()
+	}},
+}
+
+var partitions = []network.Fault{network.CutFromPeers, network.DeafToPeers, network.MuteToPeers}
+
+// aWhile may end before an election does, or after the function has unlisted the member.
+func aWhile() { time.Sleep(rand.N(25 * time.Second)) }
+
+func (c *cluster) breakLink(instance string, fault network.Fault, during func()) {
+	c.t.Helper()
+	link := c.Machine(instance).Link
+	c.Must(link.Break(fault))
+	during()
+	c.Must(link.Mend())
+}
+
 func anyOf[T any](all []T) T { return all[rand.N(len(all))] }
 
 func TestLongSoak(t *testing.T) {
@@ -39,9 +79,14 @@ func TestLongSoak(t *testing.T) {
 	c.Patience = 4 * time.Minute // under the hooks' heartbeat timeout, so no stuck hook ends by itself
 	clients := startClients(c, 4)
 
+	actions := churn
+	if *namespaces {
+		actions = slices.Concat(churn, networkChurn)
+	}
+
 	rounds, kills, changes, began := 0, 0, 0, time.Now()
 	for ; time.Since(began) < *soak; rounds++ {
-		before, action, disarm := c.memberIDs(), anyOf(churn), func() {}
+		before, action, disarm := c.memberIDs(), anyOf(actions), func() {}
 		if rand.N(4) == 0 {
 			disarm = c.Cloud.Intercept(anyOf([]cloud.Fault{c.KillBefore, c.KillAfter}), byFunction, cloud.Changing, cloud.Nth(1+rand.N(10)))
 		}

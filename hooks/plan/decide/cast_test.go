@@ -53,6 +53,7 @@ type machine struct {
 	stuck, hangs, noMetrics bool
 	etcdutl                 string
 	nodeRevision            int64
+	portClosed              bool
 	streams                 plan.Streams
 	rehearsal               ticket.Rehearsal
 	// badPage fails a snapshot of it, and smallDisk a rehearsal on it.
@@ -258,7 +259,7 @@ func (c *cast) observe() *plan.Observation {
 			if m.noMetrics {
 				member.Traffic = noFigures
 			}
-			member.Streams = m.streams
+			c.observeNetwork(m, &member, &o.Etcd)
 			if m.started {
 				member.Name = "node-" + m.ID
 			}

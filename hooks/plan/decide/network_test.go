@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"etcd-usher/hooks/plan"
+	"etcd-usher/internal/ticket"
 )
 
 // leaderCounts adds a reading of the leader's counters, which have grown by that much since the last.
@@ -20,9 +21,23 @@ func leaderCounts(more plan.StreamReading) func(*cast, *machine) {
 	}
 }
 
+func (c *cast) observeNetwork(m *machine, member *plan.Member, s *plan.Survey) {
+	member.Streams = m.streams
+	if !m.portClosed {
+		return
+	}
+	member.PeerURLs = []string{plan.URL("https", m.addr, ticket.PeerPort)}
+	for _, peer := range c.machines {
+		if peer != m {
+			s.Links = append(s.Links, plan.Link{From: peer.member, To: m.member}, plan.Link{From: m.member, To: peer.member, Connections: 1})
+		}
+	}
+}
+
 func init() {
 	const heartbeats, entries = 400, 400_000
 	maps.Copy(machineVerbs, map[string]func(*cast, *machine){
+		"has its peer port closed":     func(_ *cast, m *machine) { m.portClosed = true },
 		"drops packets":                func(_ *cast, m *machine) { m.streams.Asked = true },
 		"is sent nothing":              leaderCounts(plan.StreamReading{SentToFollower: entries}),
 		"is sent only heartbeats":      leaderCounts(plan.StreamReading{Sent: heartbeats, SentToFollower: entries}),

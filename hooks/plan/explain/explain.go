@@ -73,6 +73,11 @@ func notes(f *assess.Facts) (notes []string) {
 	if s := f.FreshestSnapshot(func(s *plan.Snapshot) bool { return f.Doubt(s) != nil }); s.Name != "" {
 		notes = append(notes, "a restore will not choose "+s.Name+": "+Words(f.Doubt(&s)))
 	}
+	for m := range f.Machines {
+		if closed := f.ClosedPeerPort(m); closed != nil {
+			notes = append(notes, Words(closed))
+		}
+	}
 	for _, group := range f.MissingGroups() {
 		notes = append(notes, Say(why.GroupMissing{Group: group}).Problem)
 	}

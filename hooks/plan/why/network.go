@@ -7,3 +7,10 @@ type LeaderMayBeBlocked struct {
 	reason
 	Until time.Time
 }
+
+// PeerPortClosed names a voter, and the peers that cannot connect to it.
+type PeerPortClosed struct {
+	reason
+	Name, Port string
+	From       []string
+}
