@@ -19,6 +19,7 @@ type lastSurvey struct {
 	endpoints []string
 	booting   []netip.Addr
 	peers     peerView
+	streams   streamView
 }
 
 // Survey asks the instances, the members that they name, and failing that the seeds.
@@ -101,6 +102,10 @@ func (c *Client) surveyEtcd(ctx context.Context, q plan.Question) plan.Survey {
 	}
 	c.followLearners(ctx, &s)
 	c.askPeers(ctx, &s)
+	c.askStreams(ctx, &s)
+	if q.Links {
+		s.Links = c.readLinks(ctx, s.Members)
+	}
 	return s
 }
 

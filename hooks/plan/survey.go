@@ -18,6 +18,8 @@ type Question struct {
 	EveryNode bool
 	// Readyz also asks the API server on each instance.
 	Readyz bool
+	// Links also asks each voter which of the others it can connect to.
+	Links bool
 }
 
 // Survey is what etcd and the nodes say.
@@ -33,6 +35,8 @@ type Survey struct {
 	Answers map[string]Answer
 	// Readyz holds what the API server on each instance said, by instance id.
 	Readyz map[string]Readyz
+	// Links is empty unless the question asked for it.
+	Links []Link
 }
 
 // Member is one entry of etcd's member list.
@@ -49,6 +53,7 @@ type Member struct {
 	// AppliedLater is read only for a learner: its applied index, once the cluster has committed one more entry.
 	AppliedLater uint64
 	Traffic      Traffic // read only for a voter that did not answer
+	Streams      Streams
 }
 
 // Traffic is two readings of what the other voters have counted for one peer.
@@ -74,10 +79,12 @@ type Answer struct {
 	CertExpires time.Time
 }
 
-// Failure is an error from a probe. Text is for people, and only Kind is decided on.
+// Failure is an error from a probe. Text is for people, and is never decided on.
 type Failure struct {
 	Kind FailureKind
 	Text string
+	// Unanswered is set when nothing came back, not even a refusal.
+	Unanswered bool
 }
 
 // FailureKind sorts the errors of a probe.

@@ -22,7 +22,7 @@ func (w *world) runDistribution(m *machine) {
 		w.addItself(m, c)
 	case m.member.learner && m.member.up && !w.now.Before(m.syncedAt) && c.mayPromote(c.member(m.member.id)) == nil:
 		w.say("%s promotes itself", m.id)
-		m.member.learner = false
+		m.member.learner, m.member.changedItselfAt = false, w.now
 		m.readyAt = w.now.Add(w.upTo(w.boot))
 	}
 }
@@ -35,7 +35,7 @@ func (w *world) addItself(m *machine, c *cluster) {
 	}
 	w.say("%s adds itself", m.id)
 	m.cluster, m.member, m.syncedAt = c, c.add(m.addrs[0]), w.now.Add(w.upTo(w.catchUp))
-	m.member.host = m
+	m.member.host, m.member.changedItselfAt = m, w.now
 }
 
 // isReady is the node's API server. With a crashing image etcd works, and the API server never does.
