@@ -5,6 +5,8 @@ linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, misspell, modernize, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
+    staticcheck:
+      checks: [all, -QF1008, -ST1000, -ST1003, -ST1016, -ST1020, -ST1021, -ST1022] # the default set, but Record.Dismantle.Begun may be spelt out
     forbidigo:
       forbid:
         - pattern: ^time\.(Now|Since|Until|Sleep|After)$
@@ -16,7 +18,7 @@ linters:
         pure-planner:
           files: ["**/hooks/plan/**", "!$test"]
           list-mode: strict
-          allow: [cmp, errors, fmt, maps, net/netip, reflect, slices, strconv, strings, time, unicode, etcd-usher/internal/ticket, etcd-usher/hooks/plan]
+          allow: [cmp, errors, fmt, maps, net/netip, net/url, reflect, slices, strconv, strings, time, unicode, etcd-usher/internal/ticket, etcd-usher/hooks/plan]
         # The compiler keeps the other stages in order, since a way back would be an import cycle.
         gate-stands-alone:
           files: ["**/hooks/plan/permit/**"]

@@ -705,9 +705,11 @@ Resources:
                 ["EtcdUsher", "InstanceRetained", "Cluster", "${Cluster}"],
                 ["EtcdUsher", "JoinStuck", "Cluster", "${Cluster}"],
                 ["EtcdUsher", "LastVoterHeld", "Cluster", "${Cluster}"],
+                ["EtcdUsher", "MemberUnwell", "Cluster", "${Cluster}"],
                 ["EtcdUsher", "NoSpareVoter", "Cluster", "${Cluster}"],
                 ["EtcdUsher", "QuorumLost", "Cluster", "${Cluster}"],
-                ["EtcdUsher", "SnapshotStale", "Cluster", "${Cluster}"]]}},
+                ["EtcdUsher", "SnapshotStale", "Cluster", "${Cluster}"],
+                ["EtcdUsher", "StepFailing", "Cluster", "${Cluster}"]]}},
             {"type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Hook time left", "region": "${AWS::Region}", "stat": "Minimum", "period": 60, "metrics": [
                 ["EtcdUsher", "HookSecondsLeft", "Cluster", "${Cluster}"]]}},

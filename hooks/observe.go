@@ -53,13 +53,14 @@ func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud 
 	if how == AnyCluster {
 		q.Cluster = 0
 	}
-	published := rec.Endpoints
-	if unreadable != nil { // whether there is a quorum can still be told
-		q.Instances, published = nil, cmp.Or(published, cloud.Endpoints)
-	} else if rec.Cluster == 0 && (how == Closely || how == AnyCluster) { // a cluster that the record has forgotten may still run, outside the groups
+	var published string
+	switch {
+	case unreadable != nil: // whether there is a quorum can still be told
+		q.Instances, published = nil, cmp.Or(rec.Endpoints, cloud.Endpoints)
+	case rec.Cluster != 0:
+		published = rec.Endpoints
+	case how == Closely || how == AnyCluster: // a cluster that the record has forgotten may still run, outside the groups
 		published = cloud.Endpoints
-	} else if rec.Cluster == 0 {
-		published = ""
 	}
 	if published != "" {
 		q.Seeds = strings.Split(published, ",")

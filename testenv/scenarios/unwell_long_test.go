@@ -49,10 +49,10 @@ func (c *cluster) awaitUnlisted(id string) {
 	})
 }
 
-func (c *cluster) awaitReplaced(id string, size int) {
+func (c *cluster) awaitReplaced(id string) {
 	c.t.Helper()
 	c.awaitStep("remove", id)
-	c.Wait(testenv.Settled(size))
+	c.Wait(testenv.Settled(3))
 	c.wantSteps(1, "remove")
 }
 
@@ -64,7 +64,7 @@ func TestLongFollowerWhoseApplyIsStuckIsReplaced(t *testing.T) {
 
 	c.awaitAlarm(plan.MemberUnwell, stuck, "stuck")
 	c.awaitUnlisted(stuck)
-	c.awaitReplaced(stuck, 3)
+	c.awaitReplaced(stuck)
 }
 
 func TestLongStuckLeaderHandsOverAndNoJoinerIsGivenUp(t *testing.T) {
@@ -75,7 +75,7 @@ func TestLongStuckLeaderHandsOverAndNoJoinerIsGivenUp(t *testing.T) {
 	c.awaitAlarm(plan.MemberUnwell, stuck, "it leads")
 	c.Must(c.Cloud.TerminateInGroup(stuck))
 
-	c.awaitReplaced(stuck, 3)
+	c.awaitReplaced(stuck)
 	c.wantOrder("hand-over "+stuck, "remove "+stuck)
 	c.wantSteps(0, "abandon")
 }
@@ -95,7 +95,7 @@ func TestLongVoterThatIsMostlyDownIsReplaced(t *testing.T) {
 		time.Sleep(up)
 	}
 
-	c.awaitReplaced(flapping, 3)
+	c.awaitReplaced(flapping)
 	c.wantOrder("mark-unhealthy "+flapping, "remove "+flapping)
 }
 
@@ -110,7 +110,7 @@ func TestLongVoterThatHangsIsReplacedWithoutMetrics(t *testing.T) {
 
 	c.awaitReason(hung, "metrics cannot be read")
 	c.awaitUnlisted(hung)
-	c.awaitReplaced(hung, 3)
+	c.awaitReplaced(hung)
 }
 
 func TestLongHeldVoterThatMissesTwoProbesIsStillHeld(t *testing.T) {
