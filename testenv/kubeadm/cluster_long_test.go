@@ -38,9 +38,9 @@ type cluster struct {
 	admin             *apiClient
 }
 
-// start does what docs/distributions.md tells a user to, and launches all the nodes at once.
-// Each of first changes the image of one of them.
-func start(t *testing.T, first ...variant) *cluster {
+// start does what docs/distributions.md tells a user to, and launches the first nodes all at once.
+// Later ones have a good image.
+func start(t *testing.T, first variant) *cluster {
 	t.Helper()
 	c := &cluster{t: t, kubeadm: tools.Path(t, "kubernetes/bin/kubeadm"), aws: tools.Path(t, "awscli/bin/aws"), pki: t.TempDir()}
 	client := testenv.ClientFiles{CA: c.pki + "/etcd/ca.crt", Cert: c.pki + "/apiserver-etcd-client.crt", Key: c.pki + "/apiserver-etcd-client.key"}
@@ -57,8 +57,8 @@ func start(t *testing.T, first ...variant) *cluster {
 		go balance(listener, e.Cloud)
 
 		e.Rack.SetImage(c.image(e, variant{}))
-		for _, v := range first {
-			e.Rack.QueueImages(c.image(e, v))
+		for range size {
+			e.Rack.QueueImages(c.image(e, first))
 		}
 		store := func(name, path string, kind types.ParameterType) error {
 			return e.PutParameter(t.Context(), name, string(must(os.ReadFile(path))), kind)
@@ -115,7 +115,7 @@ func (c *cluster) run(program string, args ...string) []byte {
 }
 
 // variant is how an image differs from a good one.
-type variant struct{ brokenAPIServer, failsFirstJoin bool }
+type variant struct{ brokenAPIServer, failsFirstAttempt bool }
 
 func (c *cluster) image(e *testenv.Env, v variant) machine.Image {
 	testdata, kubernetes := must(filepath.Abs("testdata")), filepath.Dir(c.kubeadm)
@@ -126,8 +126,8 @@ func (c *cluster) image(e *testenv.Env, v variant) machine.Image {
 	// The nodes have a role of the user's own, which the templates do not define.
 	env := append(e.Cloud.Env(cloud.ByAdmin, 0),
 		"PATH="+strings.Join(path, ":"), "KUBERNETES_BIN="+kubernetes, "ENDPOINT="+c.endpoint, "BUCKET="+e.Bucket)
-	if v.failsFirstJoin {
-		env = append(env, "FAIL_FIRST_JOIN=1")
+	if v.failsFirstAttempt {
+		env = append(env, "FAIL_FIRST_ATTEMPT=1")
 	}
 	userData := must(filepath.Abs("../../infra/kubeadm-user-data.sh"))
 	return machine.Image{Env: env, Command: func(m *machine.Machine) []string {

@@ -16,8 +16,7 @@ import (
 var replacements = flag.Int("replacements", 0, "how many nodes TestLongNoJoinFails replaces")
 
 func TestLongKubeadmFoundsHealsAndRefreshes(t *testing.T) {
-	// Only one of the two can be the founder, so at least one join is tried again.
-	c := start(t, variant{failsFirstJoin: true}, variant{failsFirstJoin: true})
+	c := start(t, variant{failsFirstAttempt: true})
 	c.settle("init and two joins at once")
 	checkWrites := c.Write()
 
@@ -45,16 +44,25 @@ func (c *cluster) checkABrokenImageReleasesNoNode() {
 	good := c.Cloud.Instances(cloud.InService)[0].ID
 	c.Rack.QueueImages(c.image(c.Env, variant{brokenAPIServer: true}))
 	c.Must(c.Cloud.TerminateInGroup(good))
-	c.Wait(testenv.Voters(size+1), c.statusSays("waiting for the node to be ready"))
-	must(c.Tick())
-	broken := c.Cloud.Instances(cloud.PendingWait)[0].ID
+	isReleased := testenv.InState(good, cloud.Terminated)
+	c.Wait(either(isReleased, c.statusSays("waiting for the node to be ready")))
 	if _, member := c.Members().On(good); !member {
-		c.t.Fatalf("%s was removed for %s, which has no API server", good, broken)
+		c.t.Fatalf("%s was removed for a node that has no API server", good)
 	}
+	broken := c.Cloud.Instances(cloud.PendingWait)[0].ID
 
 	c.Must(c.Cloud.TerminateInGroup(broken))
 	c.Wait(testenv.InState(broken, cloud.Terminated))
 	c.settle("a broken image, and then a good one")
+}
+
+func either(a, b testenv.Condition) testenv.Condition {
+	return func(ctx context.Context, e *testenv.Env) error {
+		if a(ctx, e) == nil {
+			return nil
+		}
+		return b(ctx, e)
+	}
 }
 
 func (c *cluster) statusSays(words string) testenv.Condition {
@@ -71,7 +79,7 @@ func TestLongNoJoinFails(t *testing.T) {
 	if *replacements == 0 {
 		t.Skip("give -replacements")
 	}
-	c := start(t)
+	c := start(t, variant{})
 	c.settle("init and two joins at once")
 	before := c.failedJoins()
 	for n := range *replacements {
