@@ -56,7 +56,7 @@ var errExists = errors.New("it exists already")
 
 // create returns the object as it is stored, also if it was there before.
 func (a *apiClient) create(collection string, o object) (object, error) {
-	stored, err := readObject(a.http.Post(a.server+collection, "application/json", bytes.NewReader(must(json.Marshal(o))))) //nolint:bodyclose // readObject does
+	stored, err := readObject(a.http.Post(a.server+collection, "application/json", bytes.NewReader(must(json.Marshal(o)))))
 	if errors.Is(err, errExists) {
 		return a.get(collection + "/" + o.Metadata.Name)
 	}
@@ -64,7 +64,7 @@ func (a *apiClient) create(collection string, o object) (object, error) {
 }
 
 func (a *apiClient) get(path string) (object, error) {
-	return readObject(a.http.Get(a.server + path)) //nolint:bodyclose // readObject does
+	return readObject(a.http.Get(a.server + path))
 }
 
 func readObject(resp *http.Response, err error) (o object, _ error) {

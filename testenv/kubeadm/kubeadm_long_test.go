@@ -74,7 +74,7 @@ func (c *cluster) statusSays(words string) testenv.Condition {
 	}
 }
 
-// A removal that comes too soon after a joiner's promotion fails about one join in seven, so it takes many to see.
+// A removal fails a join only if it comes just after the promotion, so it takes many replacements to see.
 func TestLongNoJoinFails(t *testing.T) {
 	if *replacements == 0 {
 		t.Skip("give -replacements")
