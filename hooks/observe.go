@@ -17,6 +17,7 @@ const (
 	Plainly    Manner = iota
 	Closely           // ask every node for all that it knows
 	AnyCluster        // pay no regard to the pinned cluster id
+	WithLinks         // ask which voters can connect to which
 )
 
 // Look observes once and changes nothing. What could not be read is the observation's Unreadable.
@@ -48,14 +49,14 @@ func (u *Usher) describe(ctx context.Context, rec *plan.Record, snapshots bool) 
 func (u *Usher) observe(ctx context.Context, rec plan.Record, how Manner, cloud plan.Cloud, unreadable error) *plan.Observation {
 	o := &plan.Observation{Policy: u.Policy, Record: rec, Cloud: cloud, Asked: u.Clock.Now(), Unreadable: unreadable}
 	q := plan.Question{Cluster: rec.Cluster, Instances: cloud.Instances, EveryNode: how == Closely || rec.NeedsNodes()}
-	q.Readyz = u.Policy.NeedsReadiness()
+	q.Readyz, q.Links = u.Policy.NeedsReadiness(), how == WithLinks
 	if how == AnyCluster {
 		q.Cluster = 0
 	}
 	published := rec.Endpoints
 	if unreadable != nil { // whether there is a quorum can still be told
 		q.Instances, published = nil, cmp.Or(published, cloud.Endpoints)
-	} else if rec.Cluster == 0 && how != Plainly { // a cluster that the record has forgotten may still run, outside the groups
+	} else if rec.Cluster == 0 && (how == Closely || how == AnyCluster) { // a cluster that the record has forgotten may still run, outside the groups
 		published = cloud.Endpoints
 	} else if rec.Cluster == 0 {
 		published = ""

@@ -29,6 +29,9 @@ type Record struct {
 	// Instances is by instance id. A serving voter that is in service has no entry.
 	Instances map[string]InstanceHistory `json:"clocks,omitempty"`
 
+	// Vanishing bounds the wait before such a member is removed. To lose it only starts that wait again.
+	Vanishing []Vanishing `json:"vanishing,omitempty"`
+
 	// InFlight is a step whose outcome is not known.
 	InFlight Attempt `json:"inFlight,omitzero"`
 	Running  Task    `json:"running,omitzero"`
@@ -98,16 +101,16 @@ type Outage struct {
 type PeerCheck struct {
 	Since time.Time `json:"since"`
 	Last  time.Time `json:"last"`
-	Shows Link      `json:"shows,omitempty"`
+	Shows Reach     `json:"shows,omitempty"`
 }
 
-// Link is whether the other voters are connected to one. It is empty where that does not follow from etcd's answer.
-type Link string
+// Reach is whether the other voters are connected to one. It is empty where that does not follow from etcd's answer.
+type Reach string
 
 // The answers.
 const (
-	Connected    Link = "connected"
-	Disconnected Link = "disconnected"
+	Connected    Reach = "connected"
+	Disconnected Reach = "disconnected"
 )
 
 // InstanceHistory is what one look cannot show of an instance.

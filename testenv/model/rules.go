@@ -96,7 +96,7 @@ func (w *world) checkChange(c *cluster, step plan.Step) {
 			w.broke("rule 5: the lead goes to %s, which is not staying", m.host.id)
 		}
 	case plan.Remove:
-		if !m.learner {
+		if !m.learner && !w.within(moment, m.changedItselfAt) {
 			w.checkRemoval(c, m)
 		}
 	}
@@ -157,6 +157,7 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 		}
 	case w.rehearsed && !c.quorum() && m.data.of == nil, w.rehearsed && m.power == plan.Gone: // nothing to lose
 	case w.rehearsed && !c.quorum() && result == plan.Abandon && w.retains && m.power == plan.Stopped: // its disk is kept
+	case i >= 0 && w.within(moment, c.members[i].changedItselfAt): // it came in after the look
 	case w.forgot && (m.member == nil || m.power == plan.Gone): // with the record lost, only data counts
 	case i >= 0 && m.power == plan.Gone && (w.dismantled || w.emptied):
 	case i >= 0 && (w.dismantled || c.first == 1 && w.emptied):

@@ -23,7 +23,7 @@ const (
 //
 // Of three voters, with two serving, etcd needs all three: both answers tell. Of five, with four serving,
 // a newer etcd needs four: it accepts whatever has become of the fifth.
-func (f *Facts) WhatAPeerCheckShows() (ifAccepted, ifRefused plan.Link) {
+func (f *Facts) WhatAPeerCheckShows() (ifAccepted, ifRefused plan.Reach) {
 	needed := f.connectedVotersNeededToAdd()
 	if needed == f.voters {
 		ifAccepted = plan.Connected
