@@ -73,7 +73,7 @@ var happenings = []happening{
 	{"hide from EC2", func(w *world, m *machine, n int) { m.unseenUntil = w.aWhileFromNow(n) }},
 	{"calls go wrong", func(w *world, _ *machine, n int) {
 		w.chaosUntil = w.aWhileFromNow(n + 1)
-		w.disturbedAt = w.chaosUntil.Add(20 * time.Second)
+		w.disturbedAt = latest(w.disturbedAt, w.chaosUntil.Add(20*time.Second))
 	}},
 	{"listings lag", func(w *world, _ *machine, n int) { w.staleUntil = w.aWhileFromNow(n + 1) }},
 	{"events are lost", func(w *world, _ *machine, n int) { w.deafUntil = w.aWhileFromNow(n + 1) }},
@@ -121,7 +121,7 @@ var dataHappenings = []happening{
 		if len(w.records) > 0 && len(w.late) == 0 && w.pinned != nil {
 			w.record, w.forgot = w.records[len(w.records)-1-w.rng.IntN(min(len(w.records), 1+3*n))].Clone(), true
 			w.tag++
-			w.disturbedAt = w.now
+			w.disturbedAt = latest(w.disturbedAt, w.now)
 		}
 	}},
 	{"the record is deleted", func(w *world, _ *machine, n int) {

@@ -232,6 +232,13 @@ func earliest(a, b time.Time) time.Time {
 	return a
 }
 
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 func (w *world) close() {
 	for _, r := range w.runs {
 		r.stop()
