@@ -12,12 +12,13 @@ import (
 // the same. While either is blocked, removing the member stops all that the leader sends, to anyone.
 // A busy cluster is through with both in 21 s, and a quiet one may not begin for minutes, so no fixed wait is safe.
 const (
-	// longestBlock is etcd's 5 s for a write, as long again to close the connection, and a margin.
-	longestBlock = 10500 * time.Millisecond
+	// writeTimeout is etcd's. When it ends, the write is counted as sent, and closing the connection blocks for as long again.
+	writeTimeout = 5 * time.Second
+	longestBlock = 2*writeTimeout + 500*time.Millisecond
 	// quietRate, in bytes a second, is unlikely to fill a socket between a reading and the removal.
 	quietRate = 8000
 	// streamPatience bounds the wait for counters that never say. blindPatience is the whole wait where there are none.
-	streamPatience = 45 * time.Second
+	streamPatience = 90 * time.Second
 	blindPatience  = 25 * time.Second
 )
 
@@ -82,10 +83,14 @@ func bothFlow(readings []plan.StreamReading) bool {
 
 // onlyHeartbeatsFlow holds if the entries stopped longer ago than a stream can block, and the second stream has moved since.
 func onlyHeartbeatsFlow(readings []plan.StreamReading) bool {
-	before, last := readings[len(readings)-2], readings[len(readings)-1]
-	// A write that fails is counted as sent, so bytes that come with a failure show nothing.
-	moves := last.Sent > before.Sent && last.Failures == before.Failures
-	return moves && slices.ContainsFunc(readings, func(r plan.StreamReading) bool {
+	if len(readings) < 3 {
+		return false
+	}
+	earlier, before, last := readings[len(readings)-3], readings[len(readings)-2], readings[len(readings)-1]
+	// One rise may be a write that timed out. Two within that timeout cannot be.
+	moves := earlier.Sent < before.Sent && before.Sent < last.Sent && last.At.Sub(earlier.At) < writeTimeout
+	// A failure means that the second stream has just taken over the backlog, and is close to full.
+	return moves && last.Failures == readings[0].Failures && slices.ContainsFunc(readings, func(r plan.StreamReading) bool {
 		return before.At.Sub(r.At) > longestBlock && fallsBehind(readings[0], r)
 	})
 }
