@@ -89,7 +89,7 @@ func (c *Client) metrics(ctx context.Context, m plan.Member) (gauges.Page, error
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	web, _ := c.web()
-	return gauges.Read(ctx, web, m.Endpoint)
+	return gauges.Read(ctx, web, c.MetricsURL.Of(m.Endpoint))
 }
 
 func label(name string, id plan.ID) string { return name + `="` + id.String() + `"` }

@@ -24,6 +24,6 @@ func TestLongMainStories(t *testing.T) {
 	dead := c.Followers()[0]
 	c.Must(c.Cloud.Terminate(dead))
 	c.settle(3)
-	c.wantOrder("remove "+dead, "admit "+c.newest())
+	c.wantOrder("remove "+dead, "continue "+dead)
 	check()
 }
