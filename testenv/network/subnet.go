@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -61,15 +62,15 @@ func (s *Subnet) Disturbed() time.Time { return time.Unix(0, s.disturbed.Load())
 func (s *Subnet) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var commands string
+	var commands []string
 	for _, l := range s.links {
-		commands += "netns delete " + l.name() + "\n"
+		commands = append(commands, "netns delete "+l.name())
 		if l.tunnel != nil {
 			_ = l.tunnel.Close() // that only ends its relay
 		}
 	}
 	clear(s.links)
-	return run(commands, "ip", "-batch", "-")
+	return run(strings.Join(commands, "\n"), "ip", "-batch", "-")
 }
 
 func (s *Subnet) last() netip.Addr {
