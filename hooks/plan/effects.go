@@ -77,7 +77,9 @@ func (r *Record) NotePeerCheck(s *Step, refused bool, now time.Time) {
 	}
 	if b := r.binding(s.Member); b != nil {
 		check := &b.Outage.Check
-		if check.Last.IsZero() || check.Shows != shows {
+		// Two refusals far apart may have two different causes.
+		interrupted := shows == Disconnected && now.Sub(check.Last) > 15*time.Second
+		if check.Last.IsZero() || check.Shows != shows || interrupted {
 			check.Since = now
 		}
 		check.Last, check.Shows = now, shows

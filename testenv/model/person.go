@@ -77,7 +77,7 @@ func (w *world) restore(rollback, rehearseOnly bool) {
 		for w.record.Rehearsal.ID == id && w.record.Rehearsal.Open() {
 			u.Clock.Sleep(ctx, time.Second)
 		}
-		if failure := w.record.Rehearsal.Failure; failure != "" || rehearseOnly {
+		if failure := w.record.Rehearsal.Failure; failure != "" || rehearseOnly || w.record.Rehearsal.ID != id {
 			return fmt.Errorf("the rehearsal ends. %s", failure)
 		}
 		p.acknowledged = min(p.ends.revision, max(p.acknowledged, w.record.Rehearsal.Snapshot.Revision))
@@ -148,6 +148,9 @@ func (w *world) attendTo(m *machine) {
 	}
 	if w.policy.SelfJoining && m.image == crashingImage && m.state == inService { // the status names it as not ready
 		w.terminate(m)
+	}
+	if m.power == plan.Stopped && m.state == leaving && !w.record.Dismantle.Begun.IsZero() && w.now.Sub(m.stateAt) > time.Minute {
+		w.endHook(m, false) // its writes are given up by hand
 	}
 	if m.detached || m.power == plan.Stopped && strings.Contains(w.lastRefusal, "no instance is ready") {
 		w.powerOff(m, plan.Gone)

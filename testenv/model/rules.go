@@ -158,6 +158,7 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 	case w.rehearsed && !c.quorum() && m.data.of == nil, w.rehearsed && m.power == plan.Gone: // nothing to lose
 	case w.rehearsed && !c.quorum() && result == plan.Abandon && w.retains && m.power == plan.Stopped: // its disk is kept
 	case i >= 0 && w.within(moment, c.members[i].changedItselfAt): // it came in after the look
+	case w.forgot && w.rehearsed && !c.quorum() && m.power == plan.Stopped: // an old record does not know that it joined
 	case w.forgot && (m.member == nil || m.power == plan.Gone): // with the record lost, only data counts
 	case i >= 0 && m.power == plan.Gone && (w.dismantled || w.emptied):
 	case i >= 0 && (w.dismantled || c.first == 1 && w.emptied):
@@ -242,7 +243,7 @@ func (w *world) checkPublication(endpoints string) {
 func (w *world) checkWaits(d *decide.Decision) {
 	account := d.Explain()
 	w.alarms = account.Alarms
-	w.checkAlarms(account.Alarms, d.Facts.Now())
+	w.checkAlarms(account.Alarms, d.Facts.Commit().At)
 	for _, row := range account.Rows {
 		if m := row.Machine; m.HookOpen() && row.Waiting == "" {
 			w.broke("rule 9: %s waits in %s with no reason given", m.ID(), m.Instance().Lifecycle)

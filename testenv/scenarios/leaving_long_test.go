@@ -41,13 +41,13 @@ func TestLongSpotInstanceKilledBeforeItsReplacementComesIsReaped(t *testing.T) {
 	c.wantOrder("remove "+a, "promote "+c.newest())
 }
 
-func TestLongVoterInStandbyKeepsItsSeat(t *testing.T) {
+func TestLongVoterInStandbyStaysAMember(t *testing.T) {
 	testenv.Parallel(t)
 	c := start(t, testenv.Options{Size: 3})
 	b, voters := c.Followers()[0], c.memberIDs()
 	c.Must(c.Cloud.EnterStandby(b, true))
 	c.Machine(b).StopService()
-	c.awaitReason(b, "not known to be dead")
+	c.awaitReason(b, "neither we nor its peers reach its etcd")
 	c.runAgain()
 
 	c.Machine(b).StartService()
@@ -71,7 +71,7 @@ func TestLongDetachedVoterStaysUntilItIsGone(t *testing.T) {
 	c.wantOrder("remove " + b)
 }
 
-func TestLongRetainedVoterIsReportedAndKeepsItsSeatUntilReleased(t *testing.T) {
+func TestLongRetainedVoterIsReportedAndStaysAMemberUntilReleased(t *testing.T) {
 	testenv.Parallel(t)
 	c := start(t, testenv.Options{Settings: []string{"USHER_LAUNCH_WAIT=2s"}, Groups: oneGroup(3, func(g *cloud.Group) {
 		g.Retain, g.Hooks[1].HeartbeatTimeout, g.Hooks[1].GlobalTimeout = true, 10*time.Second, 20*time.Second

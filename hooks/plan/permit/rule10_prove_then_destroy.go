@@ -111,10 +111,12 @@ func diskMayGo(f *assess.Facts, r Request) why.Reason {
 // savedInDismantle lets followers go once there is a last snapshot, and the voter with most data once that has all of it.
 func savedInDismantle(f *assess.Facts, m *assess.Machine) why.Reason {
 	saved, last := f.RevisionSavedInDismantle(), f.LastToGo()
+	// The newest learner is on record only once a member list has shown it.
+	mayHaveJoined := m.IsRecordedMember() || f.MayStillBeMember(m) != nil || f.LastStep(plan.Admit).Instance == m.ID()
 	switch silent := m.Revision() == 0; {
 	case m == last && saved > 0:
 		return lastCopyIsSaved(f, m, saved)
-	case silent && !m.MayHaveData():
+	case silent && (!mayHaveJoined || m.GoneForGood()): // a stopped instance still has its disk
 		return nil
 	case silent && !f.HasQuorum(): // only a quorum shows that the others have all its data
 		return why.SilentWithUnsavedData
