@@ -54,9 +54,7 @@ type member struct {
 	stuckAt         time.Time // when it was last stuck
 	failsFrom       time.Time // since when it has served no read beside a quorum, or zero
 	changedItselfAt time.Time // when it last added or promoted itself
-	lookedWell      bool
-	outages         []time.Time // when its latest failures began
-	workedAt        time.Time   // when it could last have served a read
+	workedAt        time.Time // when it could last have served a read
 	leadsFrom       time.Time
 	rotted          bool
 	served          bool // it has answered the function with a linearizable read

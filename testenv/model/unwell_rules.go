@@ -27,12 +27,6 @@ func (w *world) checkUnwell() {
 			m.stuckAt = w.now
 		}
 		fails := !m.learner && !w.serves(m)
-		// Without metrics, the function cannot tell a voter that it does not reach from one that fails.
-		looksWell := w.serves(m) && (m.host.reachable(w.now) || !w.noMetrics)
-		if m.lookedWell && !looksWell {
-			m.outages = append(m.outages, w.now)
-		}
-		m.lookedWell = looksWell
 		switch {
 		case !fails || visible <= c.voters()/2 || m.up && !m.host.reachable(w.now): // the last is known to no one
 			m.failsFrom = time.Time{}
@@ -66,12 +60,6 @@ func (w *world) checkAlarms(alarms []explain.Alarm, looked time.Time) {
 			w.say("the alarms are %v", alarms)
 		}
 	}
-}
-
-// flaps reports whether a member that serves now has failed again and again of late.
-func (w *world) flaps(host *machine) bool {
-	m := host.member
-	return m != nil && len(m.outages) >= 3 && w.within(3*policy.HealAfter, m.outages[len(m.outages)-1])
 }
 
 // mayLookDown is for a voter that its peers reach. Without metrics, only etcd's refusal of an addition can tell,

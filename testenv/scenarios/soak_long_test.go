@@ -3,12 +3,16 @@
 package scenarios
 
 import (
+	"context"
+	"encoding/json"
 	"flag"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
+	"etcd-usher/hooks/plan/assess"
+	"etcd-usher/internal/report"
 	"etcd-usher/testenv"
 	"etcd-usher/testenv/cloud"
 	"etcd-usher/testenv/network"
@@ -93,7 +97,7 @@ func TestLongSoak(t *testing.T) {
 		t.Logf("%s: %s, with %d voters", time.Since(began).Round(time.Second), action.name, len(before))
 		action.do(c)
 		group, _ := c.Cloud.Group(c.Group)
-		c.Wait(testenv.Settled(group.Desired))
+		c.settleOrReplaceFlapping(group.Desired)
 		disarm()
 		c.Must(c.Watcher.Err())
 		after := c.memberIDs()
@@ -111,6 +115,28 @@ func TestLongSoak(t *testing.T) {
 	c.Must(checkHistory(history))
 	t.Logf("%d rounds, %d function kills, %d membership changes (voters that joined or left), %d operations (%d with no known outcome) checked in %s",
 		rounds, kills, changes, len(history), unknown, time.Since(checking).Round(time.Millisecond))
+}
+
+// settleOrReplaceFlapping does not wait out the minutes for which a voter that chance has struck three times stays unlisted.
+func (c *cluster) settleOrReplaceFlapping(size int) {
+	c.t.Helper()
+	var asked time.Time
+	c.Wait(func(ctx context.Context, e *testenv.Env) error {
+		unsettled := testenv.Settled(size)(ctx, e)
+		if unsettled == nil || time.Since(asked) < 10*time.Second {
+			return unsettled
+		}
+		asked = time.Now()
+		var status report.Status
+		if result, err := c.Invoke([]byte(`{"usher":"status"}`)); err == nil && json.Unmarshal(result.Payload, &status) == nil {
+			for _, row := range status.Instances {
+				if row.Health == assess.Flapping && row.Lifecycle == string(cloud.InService) {
+					c.Must(c.Cloud.TerminateInGroup(row.Instance))
+				}
+			}
+		}
+		return unsettled
+	})
 }
 
 // missing counts those of some that are not among others.

@@ -183,8 +183,8 @@ func (f *Facts) HealAfter(m *Machine) time.Duration {
 // Overdue reports whether that time has come.
 func (f *Facts) Overdue(m *Machine) bool {
 	deadline, timed := f.HealDeadline(m)
-	oneMissedProbe := m.IsVoter() && f.Since(m.outage.Since) < shortestFailure
-	return timed && !f.Now().Before(deadline) && !oneMissedProbe
+	onlySlow := m.IsVoter() && f.Since(m.outage.Since) < shortestFailure
+	return timed && !f.Now().Before(deadline) && !onlySlow
 }
 
 func (f *Facts) ownDelay(m *Machine) why.Reason {

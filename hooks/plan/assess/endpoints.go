@@ -10,10 +10,12 @@ import (
 // EndpointsWithout lists the client URLs of the voters that clients can rely on, less one that is about to be removed.
 // A voter whose removal may already have taken effect is left out too.
 func (f *Facts) EndpointsWithout(unlisted plan.ID) string {
-	if list := f.endpoints(unlisted, (*Machine).Publishable); list != "" {
-		return list
+	steady := f.Count(func(m *Machine) bool { return m.health == Serving && m.member.ID != unlisted })
+	if steady >= plan.Majority(f.voters) {
+		return f.endpoints(unlisted, (*Machine).Publishable)
 	}
-	return f.endpoints(unlisted, (*Machine).Serves) // even a flapping voter is better than none
+	// Flapping voters are better than sending every client to one member, or to none.
+	return f.endpoints(unlisted, func(m *Machine) bool { return m.Publishable() || m.Serves() })
 }
 
 func (f *Facts) endpoints(unlisted plan.ID, listed func(*Machine) bool) string {

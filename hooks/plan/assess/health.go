@@ -41,11 +41,11 @@ func (m *Machine) Serves() bool { return m.health == Serving || m.health == Flap
 // ReachedByNobody reports whether the verdict is Unreachable or Dead.
 func (m *Machine) ReachedByNobody() bool { return m.health == Unreachable || m.health == Dead }
 
-// IsDown reports whether clients have been unable to rely on a voter for a while, and we know that for a fact.
+// IsDown reports whether a voter has not served for a while, and we know that for a fact.
 // One missed probe is not enough, and neither is a silence that may be our own network's fault.
 func (m *Machine) IsDown() bool {
 	switch m.health {
-	case Dead, Flapping:
+	case Dead:
 		return true
 	case CutOff, Stuck, Unreachable:
 		return m.outageLasts
@@ -55,7 +55,7 @@ func (m *Machine) IsDown() bool {
 
 // HasFailedForGood is rule 6's two pieces of evidence: the voter does not serve, and AWS or its own node says why.
 func (m *Machine) HasFailedForGood() bool {
-	return m.health == Dead || m.IsDown() && !m.Serves() && m.CauseOfDeath() != nil
+	return m.health == Dead || m.IsDown() && m.CauseOfDeath() != nil
 }
 
 // Leads reports whether it serves and says that it is the leader.
@@ -153,10 +153,10 @@ func (f *Facts) verdictOfPeers(member *plan.Member) Health {
 		return Unreachable
 	case t.After.Connections == 0:
 		return Silent
-	case !t.Complete || t.After.BytesReceived != t.Before.BytesReceived:
+	case t.Complete && t.After.BytesReceived != t.Before.BytesReceived:
 		return Unseen
-	case !f.canSeeHeartbeatsOf(member):
-		return Unseen
+	case !t.Complete || !f.canSeeHeartbeatsOf(member):
+		return Silent
 	case t.After.SendFailures != t.Before.SendFailures || t.Between > plan.TrafficWindow:
 		return Unreachable
 	}

@@ -90,7 +90,7 @@ func (f *Facts) bindMembers(instances []Machine) {
 		member := &f.seen.Etcd.Members[i]
 		switch at := slices.IndexFunc(f.rec.Members, func(b plan.Binding) bool { return b.Member == member.ID }); {
 		case at < 0:
-			f.rec.Members = append(f.rec.Members, plan.Binding{Member: member.ID, Instance: f.instanceOfNewMember(member, instances)})
+			f.rec.Members = append(f.rec.Members, plan.Binding{Member: member.ID, Instance: f.instanceOfNewMember(member, instances), Learner: member.Learner})
 		case !exists(f.rec.Members[at].Instance, instances):
 			// Its address proves nothing now: a new instance may have been given it. Its own answer does.
 			b := &f.rec.Members[at]

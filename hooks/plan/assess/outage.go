@@ -1,7 +1,6 @@
 package assess
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -16,9 +15,11 @@ const (
 	OutageLasts = 10 * time.Second
 	// noteEvery keeps an outage from changing the record at every look.
 	noteEvery = 5 * time.Second
-	// A voter is Flapping from its third failure in a row. One missed probe is no failure.
+	// A voter is Flapping from its third failure in a row. A few slow reads are no failure.
 	flappingFrom    = 3
-	shortestFailure = 2 * time.Second
+	shortestFailure = 5 * time.Second
+	// longestGap is more than two scheduled runs. Time between looks that are further apart tells nothing.
+	longestGap = 150 * time.Second
 )
 
 func (f *Facts) outageOf(m *Machine) *plan.Outage {
@@ -44,14 +45,16 @@ func (f *Facts) followOutages() {
 		switch {
 		case f.stage != Running:
 			f.pauseOutage(o)
-		case m.health == Unseen: // its peers vouch for it
-			*o = plan.Outage{Check: o.Check}
+		case m.health == Unseen:
+			*o = f.afterBeingVouchedFor(*o)
 		case m.Serves():
 			*o = f.afterServing(*o)
 		case o.Since.IsZero():
 			check := o.Check
 			*o = f.afterServing(*o) // as far as we know, it has served until now
 			o.Since, o.Seen, o.Check = f.Now(), f.Now(), check
+		case f.Since(o.Seen) > longestGap:
+			f.pauseOutage(o)
 		case f.Since(o.Seen) >= noteEvery:
 			o.Seen = f.Now()
 		}
@@ -71,19 +74,30 @@ func (f *Facts) pauseOutage(o *plan.Outage) {
 }
 
 // afterServing is what is left on record against a voter that serves. Failures are in a row unless it has served
-// between them for half of HealAfter, and for as long as the last one took.
+// between them for half of HealAfter, for longestGap, and for as long as the last one took.
 func (f *Facts) afterServing(o plan.Outage) plan.Outage {
 	if length := f.Since(o.Since); !o.Since.IsZero() && length >= shortestFailure {
 		if o.Count == 0 {
 			o.First = o.Since
 		}
 		o.Count++
-		o.SteadyAt = f.Now().Add(max(length, cmp.Or(f.seen.Policy.HealAfter/2, 5*time.Minute)))
+		o.SteadyAt = f.Now().Add(max(length, f.seen.Policy.HealAfter/2, longestGap))
 	}
 	if !f.Now().Before(o.SteadyAt) {
 		return plan.Outage{}
 	}
 	return plan.Outage{Seen: o.Seen, Count: o.Count, First: o.First, SteadyAt: o.SteadyAt}
+}
+
+// afterBeingVouchedFor ends the failure of a voter that its peers reach.
+// A short one was only the time that it took to learn that, and does not count.
+func (f *Facts) afterBeingVouchedFor(o plan.Outage) plan.Outage {
+	if f.Since(o.Since) < 3*OutageLasts {
+		o.Since = time.Time{}
+	}
+	left := f.afterServing(o)
+	left.Check = o.Check
+	return left
 }
 
 // failingSince is the start of the present failure or, if that makes the voter a flapping one, of the first in the row.

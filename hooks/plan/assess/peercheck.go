@@ -11,6 +11,7 @@ import (
 const (
 	// An answer counts once it has stayed the same for a while. etcd takes 5 s to miss a voter that
 	// has frozen, and refuses for 5 s after any voter has connected.
+	checkFirstAfter = 2 * time.Second // so that a voter which is only unseen is known to be before it would be unlisted
 	checkEvery      = 5 * time.Second
 	acceptanceLasts = checkEvery
 	refusalLasts    = 2 * checkEvery
@@ -78,7 +79,7 @@ func (f *Facts) NextPeerCheck(m *Machine) (at time.Time, open bool) {
 	case !m.IsVoter() || !m.peersCannotSay || m.health == Stuck:
 		return time.Time{}, false
 	case check.Last.IsZero():
-		return m.outage.Since.Add(shortestFailure), true
+		return m.outage.Since.Add(checkFirstAfter), true
 	case !isSettled(check):
 		return check.Last.Add(checkEvery), true
 	case check.Shows == plan.Disconnected && mayBeRemoved(m):

@@ -158,6 +158,8 @@ var machineVerbs = map[string]func(*cast, *machine){
 	"is hidden from us":           silence(heartbeats),
 	"refuses our certificate":     func(_ *cast, m *machine) { m.node, m.cluster, m.denied = "", 0, true },
 	"refuses connections":         func(c *cast, m *machine) { silence(noFigures)(c, m); m.refusesConnections = true },
+	"recovers":                    func(_ *cast, m *machine) { m.stuck = false },
+	"is counted twice":            func(_ *cast, m *machine) { m.traffic = plan.Traffic{After: plan.PeerCounters{Connections: 1}} },
 	"is stuck":                    func(_ *cast, m *machine) { m.stuck = true },
 	"hangs":                       func(c *cast, m *machine) { silence(heartbeats)(c, m); m.hangs = true },
 	"has no metrics":              func(_ *cast, m *machine) { m.noMetrics = true },

@@ -60,6 +60,13 @@ func (c *cast) tell(line string) error {
 		return err
 	case "after":
 		d, err := time.ParseDuration(rest)
+		for ; d > 0; d -= time.Minute { // the schedule looks meanwhile, and takes no step
+			c.decide()
+			c.now = c.now.Add(min(d, time.Minute))
+		}
+		return err
+	case "unwatched":
+		d, err := time.ParseDuration(rest)
 		c.decide()
 		c.now = c.now.Add(d)
 		return err

@@ -30,7 +30,7 @@ var ofMembers = map[why.Plain]Text{
 	why.JoinHasNotFailed:           text("its join has not failed"),
 
 	why.NotLeaving:          text("it is not leaving, and not known to be dead"),
-	why.LeavingAndDown:      text("it is leaving, and clients cannot rely on it"),
+	why.LeavingAndDown:      text("it is leaving, and does not serve"),
 	why.HookIsEnding:        text("its hook is about to time out, and the group will not retain it"),
 	why.HeldAtCapacityZero:  {"every voter is held at a desired capacity of 0", "raise it, or run `usher dismantle`"},
 	why.LastVoter:           {"it is the last voter and holds the only copy of the data", raiseOrDismantle},

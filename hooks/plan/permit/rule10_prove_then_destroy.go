@@ -40,7 +40,7 @@ func proveThenDestroy(f *assess.Facts, r Request) why.Reason {
 
 // savedBeforeShrinking wants a kept snapshot before fewer than three voters remain, unless the hook would end first.
 func savedBeforeShrinking(f *assess.Facts, m *assess.Machine) why.Reason {
-	if f.Voters() > 3 || m.IsDown() && !m.Serves() || f.HookIsAboutToEnd(m) || f.SurvivingRevision() <= plan.FirstRevision {
+	if f.Voters() > 3 || m.IsDown() || f.HookIsAboutToEnd(m) || f.SurvivingRevision() <= plan.FirstRevision {
 		return nil
 	}
 	if f.KeptSince(m.PhaseSince()).Name == "" {

@@ -40,11 +40,14 @@ func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
 		return why.NotOverdue
 	}
 	first := f.First(func(other *assess.Machine) bool {
-		// A voter does not wait for the replacement of one that has been removed, since it may be what keeps that out.
-		stillCounts := other.IsMember() || other.Phase() == plan.InService && !m.IsVoter()
-		// Nor does it wait for a silent one, of which nothing more can be learned until this one is gone.
-		inTheWay := other.Health() == assess.Silent && m.IsDown()
-		return other.MarkedUnhealthy() && !other.Serves() && stillCounts && !inTheWay
+		if !other.MarkedUnhealthy() || !other.IsMember() && other.Phase() != plan.InService {
+			return false
+		}
+		// A voter that is down may be what keeps the other's replacement out, so it waits only for one that can be removed.
+		if m.IsDown() {
+			return other.IsDown()
+		}
+		return other.IsMember() || !m.IsVoter()
 	})
 	if first == nil {
 		// The listing may be yet to show the last mark. Always to choose the same instance keeps it at one.
