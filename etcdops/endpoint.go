@@ -3,7 +3,6 @@ package etcdops
 import (
 	"maps"
 	"net"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -46,10 +45,9 @@ func endpoint(m *pb.Member) string {
 	return scheme + "://" + net.JoinHostPort(peer.Hostname(), port)
 }
 
-// isLocal reports whether a host stands for whichever machine dials it.
+// isLocal knows the usual names for whichever machine dials them. Any other that proves unusable is found out by the probe.
 func isLocal(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return host == "" || host == "localhost" || err == nil && (addr.IsLoopback() || addr.IsUnspecified())
+	return slices.Contains([]string{"", "localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}, host)
 }
 
 // workingEndpoint falls back on the address of an instance that has answered as the member. What a member

@@ -39,16 +39,7 @@ func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
 	if !f.Overdue(m) {
 		return why.NotOverdue
 	}
-	first := f.First(func(other *assess.Machine) bool {
-		if !other.MarkedUnhealthy() || !other.IsMember() && other.Phase() != plan.InService {
-			return false
-		}
-		// A voter that is down may be what keeps the other's replacement out, so it waits only for one that can be removed.
-		if m.IsDown() {
-			return other.IsDown()
-		}
-		return other.IsMember() || !m.IsVoter()
-	})
+	first := f.First(func(other *assess.Machine) bool { return other.MarkedUnhealthy() && mustWaitFor(m, other) })
 	if first == nil {
 		// The listing may be yet to show the last mark. Always to choose the same instance keeps it at one.
 		first = f.First(f.Overdue)
@@ -57,4 +48,17 @@ func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
 		return why.ReplacedAfter{Instance: first.ID()}
 	}
 	return nil
+}
+
+// mustWaitFor reports whether one instance's replacement waits for that of another, which is marked unhealthy.
+// It never does where it may itself be what keeps the other's replacement out.
+func mustWaitFor(m, marked *assess.Machine) bool {
+	switch {
+	case m.IsDown(): // etcd may admit nobody until it is removed
+		return marked.IsDown()
+	case m.IsVoter():
+		return marked.IsMember()
+	}
+	// It has no vote, and takes up a place in the group.
+	return !marked.Serves() && (marked.IsMember() || marked.Phase() == plan.InService)
 }
