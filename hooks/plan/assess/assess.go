@@ -82,14 +82,13 @@ func (f *Facts) IsKnownVoter(m *Machine) bool {
 	return slices.ContainsFunc(f.recordedVoters(), func(b plan.Binding) bool { return b.Instance == m.ID() })
 }
 
-// recordedVoters counts a learner whose promotion may have taken effect, but only for as long as elections could take.
-// After that, a majority that included it would have shown itself by forming a quorum.
+// recordedVoters counts a learner whose promotion may have taken effect.
 func (f *Facts) recordedVoters() []plan.Binding {
-	recent := f.Since(f.rec.InFlight.At) < time.Minute
-	return plan.Without(f.rec.Members, func(b plan.Binding) bool {
-		mayBePromoted := recent && f.rec.InFlight.Kind == plan.Promote && f.rec.InFlight.Member == b.Member
-		return b.Learner && !mayBePromoted
-	})
+	return plan.Without(f.rec.Members, func(b plan.Binding) bool { return b.Learner && !f.promotionIsUndecided(b.Member) })
+}
+
+func (f *Facts) promotionIsUndecided(member plan.ID) bool {
+	return f.rec.InFlight.Kind == plan.Promote && f.rec.InFlight.Member == member
 }
 
 // ServingVoters counts the voters that have just served a linearizable read.

@@ -2,6 +2,7 @@ package assess
 
 import (
 	"slices"
+	"time"
 
 	"etcd-usher/hooks/plan"
 )
@@ -43,8 +44,13 @@ func (f *Facts) MayFoundRestored(m *Machine) bool {
 
 // MajorityAnswers is true during an election too, and while restarted members look for each other.
 func (f *Facts) MajorityAnswers() bool {
-	answering := f.Count(func(m *Machine) bool { return m.revision > 0 && f.IsKnownVoter(m) })
-	return f.seen.Etcd.Linearizable || answering >= plan.Majority(f.KnownVoters())
+	answering := f.Count(func(m *Machine) bool {
+		// If it had been promoted, and made a majority, that would have formed a quorum by now.
+		stillALearner := f.promotionIsUndecided(f.MemberOn(m)) && f.Since(f.rec.InFlight.At) > time.Minute
+		return m.revision > 0 && f.IsKnownVoter(m) && !stillALearner
+	})
+	// A voter that is really alone needs nobody for a quorum. If it has none, the record is out of date.
+	return f.seen.Etcd.Linearizable || answering >= max(2, plan.Majority(f.KnownVoters()))
 }
 
 // LatestRevision is the highest that a client of this cluster is known to have seen.
