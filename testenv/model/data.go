@@ -36,6 +36,8 @@ type history struct {
 	// corrupt is the member that the CORRUPT alarm names, from corruptAt on.
 	corrupt   *member
 	corruptAt time.Time
+	// alarmShown is set once a member has told the function. Without a quorum, etcd cannot raise the alarm.
+	alarmShown bool
 }
 
 func (h *history) tookWrites() bool { return h.revision > h.first }

@@ -94,7 +94,7 @@ func (w *world) checkGeneration(c *cluster) {
 	switch {
 	case p.at.IsZero() || p.ends != w.newest():
 		w.broke("rule 7: a generation is replaced, and no person asked for that")
-	case source.rot == badPage || source.rot != sound && !p.named:
+	case source.rot == badPage || source.rot != sound && !p.named && source.of.alarmShown:
 		w.broke("rule 10: a generation starts from damaged data")
 	case source.revision < p.revision:
 		w.broke("rule 10: the restore has less than the command said")

@@ -36,6 +36,7 @@ func (w *world) answer(m *machine) (a plan.Answer) {
 	a.Etcd.Applied -= uint64(min(m.cluster.revision-m.data.revision, 1000)) * uint64(min(1, w.now.Sub(m.member.workedAt)))
 	if m.cluster.alarmed(w.now) {
 		a.Etcd.Alarms = []plan.MemberAlarm{{Member: m.cluster.corrupt.id, Kind: plan.Corrupt}}
+		m.cluster.alarmShown = m.cluster.alarmShown || m.cluster.leader != nil
 	}
 	if behind := m.syncedAt.Sub(w.now); behind > 0 {
 		a.Etcd.Applied -= uint64(behind/time.Millisecond) + 1

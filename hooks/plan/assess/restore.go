@@ -49,8 +49,9 @@ func (f *Facts) MajorityAnswers() bool {
 		stillALearner := f.promotionIsUndecided(f.MemberOn(m)) && f.Since(f.rec.InFlight.At) > time.Minute
 		return m.revision > 0 && f.IsKnownVoter(m) && !stillALearner
 	})
-	// A voter that is really alone needs nobody for a quorum. If it has none, the record is out of date.
-	return f.seen.Etcd.Linearizable || answering >= max(2, plan.Majority(f.KnownVoters()))
+	// A voter that is really alone needs nobody for a quorum. If it does not even give its list, the record is out of date.
+	aloneOnlyOnRecord := f.voters == 0 && f.KnownVoters() == 1
+	return f.seen.Etcd.Linearizable || answering >= plan.Majority(f.KnownVoters()) && !aloneOnlyOnRecord
 }
 
 // LatestRevision is the highest that a client of this cluster is known to have seen.
