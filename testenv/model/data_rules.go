@@ -94,7 +94,8 @@ func (w *world) checkGeneration(c *cluster) {
 	switch {
 	case p.at.IsZero() || p.ends != w.newest():
 		w.broke("rule 7: a generation is replaced, and no person asked for that")
-	case source.rot == badPage || source.rot != sound && !p.named && source.of.alarmShown:
+	case source.rot == badValue && !source.of.alarmShown: // nobody could have known
+	case source.rot == badPage || source.rot != sound && !p.named:
 		w.broke("rule 10: a generation starts from damaged data")
 	case source.revision < p.revision:
 		w.broke("rule 10: the restore has less than the command said")
@@ -102,9 +103,16 @@ func (w *world) checkGeneration(c *cluster) {
 	case w.forgot && p.best == p.ends.first: // only the record knew of a generation that left no copy of its own
 	case freshness(source, p.ends) < p.best:
 		w.broke("rule 10: the restore passes over a fresher copy")
-	case p.ends.revision > p.acknowledged && !w.revived(p.ends, p.at):
+	case p.ends.revision > p.acknowledged && !w.revived(p.ends, p.at) && w.survived(p.ends, p.acknowledged):
 		w.broke("rule 10: writes are lost that were acknowledged after the command said what would be")
 	}
+}
+
+// survived reports whether any machine had a cluster's writes beyond a revision. Otherwise a fault lost them, and not the restore.
+func (w *world) survived(c *cluster, revision int64) bool {
+	return c.stoppedAt > revision || slices.ContainsFunc(w.machines, func(m *machine) bool {
+		return m.power != plan.Gone && m.data.of == c && m.data.revision > revision
+	})
 }
 
 // checkUndo judges what a rollback prints when it ends: that this snapshot has all that was replaced.
