@@ -102,7 +102,7 @@ func (w *world) attend() bool {
 		return false
 	case w.policy.SelfJoining && !faults && w.needsTheDistribution():
 		return false
-	case w.policy.SelfJoining && w.pinned == nil && w.people == 0 && w.alarmed(plan.Blocked, "the record names no cluster"):
+	case w.pinned == nil && w.people == 0 && w.firstClusterNeedsAdopting():
 		w.adopt()
 	case faults || w.people > 0 || w.pinned == nil || w.record.Dismantle.NeverWritten:
 	case w.record.Cluster != c.id && c.quorum():
@@ -121,6 +121,12 @@ func (w *world) attend() bool {
 		}
 	}
 	return true
+}
+
+// firstClusterNeedsAdopting holds when a cluster left a trace before it was pinned, as when a person saved a snapshot of it.
+func (w *world) firstClusterNeedsAdopting() bool {
+	const blocked = "the record names no cluster"
+	return w.alarmed(plan.Blocked, blocked+", yet the bucket") || w.policy.SelfJoining && w.alarmed(plan.Blocked, blocked)
 }
 
 // needsTheDistribution reports whether only its own restore would help, which the model leaves out.
