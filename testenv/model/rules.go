@@ -157,6 +157,7 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 		}
 	case w.rehearsed && !c.quorum() && m.data.of == nil, w.rehearsed && m.power == plan.Gone: // nothing to lose
 	case w.rehearsed && !c.quorum() && result == plan.Abandon && w.retains && m.power == plan.Stopped: // its disk is kept
+	case i >= 0 && w.policy.SelfJoining && c.members[i].learner && m.power == plan.Gone: // it may have come and gone between two looks
 	case i >= 0 && w.within(moment, c.members[i].changedItselfAt): // it came in after the look
 	case w.forgot && w.rehearsed && !c.quorum() && m.power == plan.Stopped: // an old record does not know that it joined
 	case w.forgot && (m.member == nil || m.power == plan.Gone): // with the record lost, only data counts

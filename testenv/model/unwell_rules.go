@@ -12,7 +12,13 @@ import (
 // This part of the judge follows voters that do not serve beside a quorum that does.
 
 // unlistedWithin is two scheduled runs, the time for which an outage must last, and the model's long sleeps.
-const unlistedWithin = 2*schedule + 30*time.Second
+// Without metrics, etcd's last word that it reached a voter stands for up to a minute more.
+func (w *world) unlistedWithin() time.Duration {
+	if w.noMetrics {
+		return 2*schedule + 90*time.Second
+	}
+	return 2*schedule + 30*time.Second
+}
 
 func (w *world) serves(m *member) bool {
 	return m.up && !m.stuck && m.host.serving && m.host.member == m
@@ -32,7 +38,7 @@ func (w *world) checkUnwell() {
 			m.failsFrom = time.Time{}
 		case m.failsFrom.IsZero():
 			m.failsFrom = w.now
-		case w.undisturbedSince(m.failsFrom) > unlistedWithin && strings.Contains(w.endpoints, m.host.endpoint) && w.atAddr(m.addr) == m.host:
+		case w.undisturbedSince(m.failsFrom) > w.unlistedWithin() && strings.Contains(w.endpoints, m.host.endpoint) && w.atAddr(m.addr) == m.host:
 			w.broke("endpoints: %s has long served nobody, and is still published", m.host.id)
 		}
 	}
