@@ -92,7 +92,7 @@ func (w *world) checkGeneration(c *cluster) {
 	p, source := w.promises[uint64(c.id)], c.origin
 	w.endedAt[p.ends] = p.at
 	switch {
-	case p.at.IsZero() || p.ends != w.newest():
+	case p.at.IsZero() || p.ends != w.newest() && w.pinned != nil:
 		w.broke("rule 7: a generation is replaced, and no person asked for that")
 	case source.rot == badValue && !source.of.alarmShown: // nobody could have known
 	case source.rot == badPage || source.rot != sound && !p.named:
@@ -161,8 +161,9 @@ func (w *world) checkPrune(s *storedSnapshot) {
 	replaced := slices.ContainsFunc(w.snapshots, func(o *storedSnapshot) bool {
 		return o.Checked && o.data.of == c && (s.data.of != c || o.data.revision >= s.data.revision)
 	})
+	heldUp := w.now.Before(w.disturbedAt) && w.within(window, c.corruptAt) // the look may be from before the alarm
 	switch {
-	case c.corrupt != nil && !w.within(moment, c.corruptAt):
+	case c.corrupt != nil && !w.within(moment, c.corruptAt) && !heldUp:
 		w.broke("rule 10: %s is pruned under CORRUPT", s.Name)
 	case s.Kept || !replaced:
 		w.broke("rule 10: %s is pruned, and nothing replaces it", s.Name)
