@@ -43,9 +43,7 @@ func (c *Client) askPeers(ctx context.Context, s *plan.Survey) {
 
 // sampleTraffic reads the counters again and again, until each peer that has a connection has moved one, or the window ends.
 func (c *Client) sampleTraffic(ctx context.Context, members []plan.Member) map[plan.ID]plan.Traffic {
-	voters := slices.DeleteFunc(slices.Clone(members), func(m plan.Member) bool {
-		return silent(m) || m.Learner || !m.Answer.Etcd.Linearizable
-	})
+	voters := slices.DeleteFunc(slices.Clone(members), func(m plan.Member) bool { return !serves(m) })
 	if len(voters) == 0 {
 		return nil
 	}
@@ -74,13 +72,10 @@ func (c *Client) sampleTraffic(ctx context.Context, members []plan.Member) map[p
 
 // readTraffic also reports whether every voter gave its figures.
 func (c *Client) readTraffic(ctx context.Context, voters, peers []plan.Member) (_ map[plan.ID]plan.PeerCounters, complete bool) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	web, _ := c.web()
 	pages, errs := make([]gauges.Page, len(voters)), make([]error, len(voters))
 	var wg sync.WaitGroup
 	for i, m := range voters {
-		wg.Go(func() { pages[i], errs[i] = gauges.Read(ctx, web, c.MetricsURL.Of(m.Endpoint)) })
+		wg.Go(func() { pages[i], errs[i] = c.metrics(ctx, m) })
 	}
 	wg.Wait()
 	counts := map[plan.ID]plan.PeerCounters{}
@@ -89,11 +84,10 @@ func (c *Client) readTraffic(ctx context.Context, voters, peers []plan.Member) (
 			continue
 		}
 		var t plan.PeerCounters
-		id := `="` + peer.ID.String() + `"`
 		for _, page := range pages {
-			t.Connections += page.SumWith("etcd_network_active_peers", "Remote"+id)
-			t.BytesReceived += page.SumWith("etcd_network_peer_received_bytes_total", "From"+id)
-			t.SendFailures += page.SumWith("etcd_network_peer_sent_failures_total", "To"+id)
+			t.Connections += page.SumWith("etcd_network_active_peers", label("Remote", peer.ID))
+			t.BytesReceived += page.SumWith("etcd_network_peer_received_bytes_total", label("From", peer.ID))
+			t.SendFailures += page.SumWith("etcd_network_peer_sent_failures_total", label("To", peer.ID))
 		}
 		counts[peer.ID] = t
 	}

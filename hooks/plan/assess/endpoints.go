@@ -19,13 +19,13 @@ func (f *Facts) EndpointsWithout(unlisted plan.ID) string {
 }
 
 func (f *Facts) endpoints(unlisted plan.ID, listed func(*Machine) bool) string {
-	var mayBeRemoved plan.ID
+	var beingRemoved plan.ID
 	if f.rec.InFlight.Kind == plan.Remove {
-		mayBeRemoved = f.rec.InFlight.Member
+		beingRemoved = f.rec.InFlight.Member
 	}
 	urls := make([]string, 0, f.voters)
 	for _, m := range f.machines {
-		if listed(m) && m.member.ID != unlisted && m.member.ID != mayBeRemoved {
+		if listed(m) && m.member.ID != unlisted && m.member.ID != beingRemoved {
 			urls = append(urls, m.member.Endpoint)
 		}
 	}
