@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"etcd-usher/hooks/plan"
@@ -12,20 +13,27 @@ import (
 // rewriteAfter is how long a stored step covers tries of itself.
 const rewriteAfter = 5 * time.Second
 
-// writeAhead sees to it that the stored record tells of a step before it is taken.
-func (r *run) writeAhead(ctx context.Context, step *plan.Step) error {
-	// These two need no entry of their own, since repeating them does no harm.
-	if step.Kind == plan.Invite || step.Kind == plan.Continue {
-		return r.hold(ctx)
-	}
-	// A certificate leaves only once its entry is stored. A joiner's was, while it booted.
-	if step.Kind == plan.Revoke || step.Kind == plan.Sign && r.stored.Certificates.Has(step.Grant.Entry.Serial) {
-		return r.hold(ctx)
-	}
-	if r.isStored(step) && r.holding() && len(r.unstored) == 0 {
+// writeAhead sees to it that the stored record tells of the steps before they are taken.
+func (r *run) writeAhead(ctx context.Context, steps []*plan.Step) error {
+	upToDate := r.holding() && len(r.unstored) == 0
+	needsWrite := func(step *plan.Step) bool { return r.needsEntry(step) && (!upToDate || !r.isStored(step)) }
+	switch {
+	case slices.ContainsFunc(steps, needsWrite):
+		return r.renew(ctx)
+	case r.needsEntry(steps[0]): // it has one, so the lease was renewed lately
 		return nil
 	}
-	return r.renew(ctx)
+	return r.hold(ctx)
+}
+
+func (r *run) needsEntry(step *plan.Step) bool {
+	switch step.Kind {
+	case plan.Invite, plan.Continue, plan.Revoke: // repeating them does no harm
+		return false
+	case plan.Sign: // a certificate leaves only once its entry is stored. A joiner's was, while it booted
+		return !r.stored.Certificates.Has(step.Grant.Entry.Serial)
+	}
+	return true
 }
 
 func (r *run) isStored(step *plan.Step) bool {
@@ -37,17 +45,23 @@ func (r *run) isStored(step *plan.Step) bool {
 	return isRecent && step.Kind.ChangesMembers() && inFlight.Key == step.Key
 }
 
-// announcePromotion stores, while an invited learner starts, that it may be promoted and published. Neither step then
-// waits for a write of its own. This permits nothing: a run that reads it only takes both as undecided, which is the safe side.
+// announcePromotion stores, while an invited learner starts, that it may be promoted and published.
 func (r *run) announcePromotion(ctx context.Context, invite *plan.Step) error {
-	if r.rec.InFlight.Kind != "" {
+	promote := plan.Key{Kind: plan.Promote, Instance: invite.Instance, Member: invite.Member}
+	return r.announce(ctx, &plan.Step{Key: promote, Reason: explain.Words(why.HasCaughtUp)})
+}
+
+// announce stores a membership change that is likely to come next, so that it need not wait for a write of its own.
+// This permits nothing: a run that reads it only takes the change as undecided, which is the safe side.
+func (r *run) announce(ctx context.Context, step *plan.Step) error {
+	if r.rec.InFlight.Kind.ChangesMembers() {
 		return nil
 	}
-	publishing := r.rec.Publishing
-	promote := plan.Key{Kind: plan.Promote, Instance: invite.Instance, Member: invite.Member}
-	r.rec.InFlight, r.rec.Publishing = plan.Attempt{Key: promote, At: r.Clock.Now()}, true
-	r.rec.InFlightReason = explain.Words(why.HasCaughtUp) // for the history, if this run ends before its next write
+	inFlight, reason, publishing := r.rec.InFlight, r.rec.InFlightReason, r.rec.Publishing
+	r.rec.InFlight = plan.Attempt{Key: step.Key, At: r.Clock.Now()}
+	r.rec.InFlightReason = step.Reason // for the history, if this run ends before its next write
+	r.rec.Publishing = publishing || step.Kind == plan.Promote
 	err := r.renew(ctx)
-	r.rec.InFlight, r.rec.InFlightReason, r.rec.Publishing, r.dirty = plan.Attempt{}, "", publishing, true
+	r.rec.InFlight, r.rec.InFlightReason, r.rec.Publishing, r.dirty = inFlight, reason, publishing, true
 	return err
 }

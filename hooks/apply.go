@@ -23,47 +23,66 @@ const (
 	longestBackoff = 10 * time.Second
 )
 
-// apply stores the step and then takes it. It fails only if the record cannot be written.
-func (r *run) apply(ctx context.Context, o *plan.Observation, permitted decide.Permitted) error {
-	step, before, members := permitted.Step, r.rec.InFlight, slices.Clone(r.rec.Members)
-	if step.Kind.ChangesMembers() { // that cannot wait, and the instance outlasts it
-		defer r.saveLastLines(ctx, permitted)
+// apply stores the decision's steps and then takes them. It fails only if the record cannot be written.
+func (r *run) apply(ctx context.Context, o *plan.Observation, d *decide.Decision) error {
+	first, steps := decide.Permitted{Step: d.Step, Facts: d.Facts}, d.Steps()
+	before, members := r.rec.InFlight, slices.Clone(r.rec.Members)
+	if d.Step.Kind.ChangesMembers() { // that cannot wait, and the instance outlasts it
+		defer r.saveLastLines(ctx, first)
 	} else {
-		r.saveLastLines(ctx, permitted)
+		r.saveLastLines(ctx, first)
 	}
-	r.rec.Begin(step, r.Clock.Now())
-	if err := r.writeAhead(ctx, step); err != nil {
+	for _, step := range slices.Backward(steps) { // the record has room for one step in flight, and that is the first
+		r.rec.Begin(step, r.Clock.Now())
+	}
+	if err := r.writeAhead(ctx, steps); err != nil {
 		return err
 	}
-	if err := r.outdated(o, step); err != nil {
+	if err := r.outdated(o, d.Step); err != nil {
 		r.rec.InFlight, r.rec.Members = before, members // nobody was taken out after all
-		return r.noteFailure(ctx, step, err)
+		return r.noteFailure(ctx, d.Step, err)
 	}
-	if step.Kind.Long() {
-		r.startTask(ctx, permitted)
+	if d.Step.Kind.Long() {
+		r.startTask(ctx, first)
 		return nil
 	}
-	after, err := r.take(ctx, step)
+	replies, err := r.take(ctx, steps, d.LikelyAdmission)
 	r.dirty = true
-	if err == nil {
-		r.lastStep = r.Clock.Now()
-		r.rec.Finish(step, r.lastStep)
-		r.logStep(permitted, after)
-		if step.Kind.ChangesMembers() || step.Kind == plan.HandOver {
-			clear(r.retryAt) // what was refused before may work now
+	for i, step := range steps {
+		if errors.Is(replies[i].err, plan.ErrRefused) {
+			r.rec.InFlight = before
 		}
-		if step.Kind == plan.Invite {
-			return r.announcePromotion(ctx, step)
-		}
-		return nil
+		err = errors.Join(err, r.conclude(ctx, decide.Permitted{Step: step, Facts: d.Facts}, replies[i]))
 	}
-	if errors.Is(err, plan.ErrRefused) {
-		r.rec.InFlight = before
-	}
-	if errors.Is(err, plan.ErrNoOpenHook) {
+	return err
+}
+
+// conclude brings the record and the run's picture of AWS up to date with a step's reply.
+func (r *run) conclude(ctx context.Context, permitted decide.Permitted, reply reply) error {
+	step := permitted.Step
+	r.noteInCloud(step, reply.err)
+	switch {
+	case errors.Is(reply.err, plan.ErrNoOpenHook):
 		return nil // it is done, timed out or not ours: the next listing tells which
+	case reply.err != nil:
+		return r.noteFailure(ctx, step, reply.err)
 	}
-	return r.noteFailure(ctx, step, err)
+	r.lastStep = r.Clock.Now()
+	if step.Kind == plan.CheckPeers {
+		r.rec.NotePeerCheck(step, reply.disconnected, r.lastStep)
+	}
+	r.rec.Finish(step, r.lastStep)
+	r.logStep(permitted, reply.members)
+	if step.Kind.ChangesMembers() || step.Kind == plan.HandOver {
+		clear(r.retryAt) // what was refused before may work now
+	}
+	if slices.Contains([]plan.Kind{plan.Sign, plan.Admit, plan.Invite, plan.Promote}, step.Kind) {
+		r.lastJoinStep = r.lastStep
+	}
+	if step.Kind == plan.Invite {
+		return r.announcePromotion(ctx, step)
+	}
+	return nil
 }
 
 // noteFailure gives other steps their turn before this one is tried again, and logs each new error once.
@@ -106,41 +125,4 @@ func (r *run) outdated(o *plan.Observation, step *plan.Step) error {
 		return fmt.Errorf("the record took over %s to write, and the members may have changed meanwhile", justNow)
 	}
 	return nil
-}
-
-func (r *run) take(ctx context.Context, step *plan.Step) (after []plan.Member, err error) {
-	switch step.Kind {
-	case plan.Continue, plan.Abandon:
-		err = eachHook(step.Target, func(hook plan.Transition) error { return r.Cloud.Complete(ctx, step.Target, hook, step.Kind) })
-		if err == nil || errors.Is(err, plan.ErrNoOpenHook) {
-			r.closeHook(step.Target)
-		}
-		// The group answers with its next move. That can wait a second if another joiner is next in any case.
-		nextJoiner := func(in plan.Instance) bool {
-			return in.ID != step.Instance && in.Phase() == plan.PendingWait && in.HookOpen()
-		}
-		if !slices.ContainsFunc(r.cloud.Instances, nextJoiner) {
-			r.cloudAt = time.Time{}
-		}
-	case plan.MarkUnhealthy:
-		err = r.Cloud.MarkUnhealthy(ctx, step.Instance)
-		r.retryAt[step.Key] = r.Clock.Now().Add(cloudAge) // until the listing can show it
-	case plan.Publish:
-		r.published = ""
-		if err = r.Cloud.Publish(ctx, step.Endpoints); err == nil {
-			r.published = step.Endpoints
-		}
-	case plan.CheckPeers:
-		_, err = r.Etcd.Apply(ctx, *step)
-		if refused := errors.Is(err, plan.ErrDisconnected); refused || err == nil {
-			r.rec.NotePeerCheck(step, refused, r.Clock.Now())
-			return nil, nil
-		}
-	case plan.Prune:
-		err = r.Snapshots.Delete(ctx, step.Snapshot.Name)
-		r.relist()
-	default:
-		return r.Etcd.Apply(ctx, *step)
-	}
-	return nil, err
 }

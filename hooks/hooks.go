@@ -46,9 +46,12 @@ type Snapshots interface {
 	Delete(ctx context.Context, name string) error
 }
 
-// Tasks starts long steps in the background, so that heartbeats, the lease and other steps go on.
+// Tasks is all that the loop does at the same time as something else.
 type Tasks interface {
+	// Start runs a long step in the background, so that heartbeats, the lease and other steps go on.
 	Start(ctx context.Context, step plan.Step) Task
+	// Together returns when all the calls have.
+	Together(calls ...func())
 }
 
 // Task is one long step.

@@ -15,6 +15,8 @@ import (
 const (
 	// cloudAge bounds how often a run polls AWS while it waits.
 	cloudAge = time.Second
+	// joinGoesOn is how soon the next step of a quick join follows. A listing in between would add a quarter to its time.
+	joinGoesOn = 250 * time.Millisecond
 	// bucketAge is cloudAge for the snapshots, which a person may save or delete meanwhile.
 	bucketAge = time.Minute
 	// linger bounds the wait for a listing that lags behind its event.
@@ -44,14 +46,15 @@ type run struct {
 	restUntil time.Time     // zero unless the run rests
 	quietFor  time.Duration // likewise
 
-	commit     plan.Commit // at the previous look
-	retryAt    map[plan.Key]time.Time
-	pacedAt    time.Time // when the voters' pace was last measured
-	beats      map[waitKey]beat
-	linesSaved map[plan.Key]bool
-	lastStep   time.Time
-	lastWait   time.Time // when the waits were last logged
-	waits      string
+	commit       plan.Commit // at the previous look
+	retryAt      map[plan.Key]time.Time
+	pacedAt      time.Time // when the voters' pace was last measured
+	beats        map[waitKey]beat
+	linesSaved   map[plan.Key]bool
+	lastStep     time.Time
+	lastJoinStep time.Time
+	lastWait     time.Time // when the waits were last logged
+	waits        string
 }
 
 // Run works until nothing is open, another run has the work in hand, or the time is up.
@@ -106,7 +109,7 @@ func (r *run) turn(ctx context.Context) (done bool, err error) {
 	}
 	switch {
 	case d.Step != nil:
-		return false, r.apply(ctx, o, decide.Permitted{Step: d.Step, Facts: d.Facts})
+		return false, r.apply(ctx, o, &d)
 	case mayRest(&d) && r.task == nil && len(r.retryAt) == 0:
 		return r.beginRest(ctx, &d)
 	case d.Poll > 0 || r.task != nil:

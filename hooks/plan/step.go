@@ -11,7 +11,7 @@ import (
 // Kind is a kind of step.
 type Kind string
 
-// The steps that change something outside the record. The loop takes one of these after each look.
+// The steps that change something outside the record. The loop takes one of these after each look, or several that welcome.
 const (
 	Found         Kind = "found"  // hand the first instance its ticket
 	Admit         Kind = "admit"  // add a learner
@@ -158,6 +158,22 @@ type Step struct {
 // Upkeep steps can wait, and do not make the cluster count as busy.
 func (s *Step) Upkeep() bool {
 	return s.Kind == Prune || s.Kind == ReleaseSetAside || s.Purpose == OnSchedule
+}
+
+// Welcomes reports whether the step is of those that tell a joiner, its group or the clients how things stand.
+// They change nothing in etcd's membership, and most cost a call to AWS.
+func (s *Step) Welcomes() bool {
+	switch s.Kind {
+	case Invite:
+		return true
+	case Sign:
+		return !s.Upkeep()
+	case Publish:
+		return s.Unlists == 0
+	case Continue:
+		return s.Target.Phase() == PendingWait
+	}
+	return false
 }
 
 // Purpose is what a snapshot is saved for.

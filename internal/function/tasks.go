@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"etcd-usher/hooks"
 	"etcd-usher/hooks/plan"
@@ -39,6 +40,15 @@ func (t tasks) Start(ctx context.Context, step plan.Step) hooks.Task {
 		}
 	}()
 	return started
+}
+
+// Together implements hooks.Tasks.
+func (tasks) Together(calls ...func()) {
+	var wg sync.WaitGroup
+	for _, call := range calls {
+		wg.Go(call)
+	}
+	wg.Wait()
 }
 
 func (t *task) Outcome() (plan.Outcome, bool) {

@@ -18,7 +18,9 @@ import (
 var errStalled = errors.New("its snapshot swallowed its first proposal, and etcd would wait 7 s or more to repeat it")
 
 const (
-	stallPoll = 25 * time.Millisecond
+	// firstStallPoll spares most learners any reading of their metrics, which would slow their start.
+	firstStallPoll = 200 * time.Millisecond
+	stallPoll      = 25 * time.Millisecond
 	// backlog is how many entries may wait to be applied in a member that is not busy catching up.
 	backlog = 100
 )
@@ -32,7 +34,7 @@ func (n *node) stalls(ctx context.Context) bool {
 		n.awaitServing(ctx)
 	}()
 	var before float64
-	for began, pause := time.Now(), stallPoll; sleep(ctx, pause); {
+	for began, pause := time.Now(), firstStallPoll; sleep(ctx, pause); {
 		page, _ := n.metrics(ctx)
 		// Twice, since a snapshot is neither being received nor applied for a moment between the two.
 		now := snapshotsDone(page)

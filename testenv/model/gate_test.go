@@ -40,12 +40,12 @@ func TestTheGateAloneKeepsTheRules(t *testing.T) {
 func TestWithoutARuleTheJudgeObjects(t *testing.T) {
 	const mostSeeds = 3000
 	// Few seeds miss these rules. To begin at one that does only saves the search.
-	firstSeed := map[string]uint64{"7": 480, "8": 709, "9": 153}
+	firstSeed := map[string]uint64{"7": 15249, "8": 347, "9": 153}
 	for i, rule := range permit.Rules() {
 		t.Run(rule.Name, func(t *testing.T) {
 			t.Parallel()
 			number, _, _ := strings.Cut(rule.Name, ":")
-			for seed := firstSeed[number]; seed < mostSeeds; seed++ {
+			for seed := firstSeed[number]; seed < firstSeed[number]+mostSeeds; seed++ {
 				objection := breach(reckless(slices.Delete(permit.Rules(), i, i+1), seed), seed)
 				if objection == nil || !strings.HasPrefix(strings.TrimPrefix(objection.Error(), "rule "), number+":") {
 					continue

@@ -1,5 +1,5 @@
 // Package decide runs the planner's stages on one observation: assess, propose, permit.
-// It is pure. An observation goes in, the time included, and one step comes out with the reasons why all else waits.
+// It is pure. An observation goes in, the time included, and the next step comes out with the reasons why all else waits.
 package decide
 
 import (
@@ -26,7 +26,11 @@ func New() Planner { return Planner{propose.Jobs(), permit.Rules()} }
 type Decision struct {
 	Facts *assess.Facts
 	// Step is the one to take. It is nil when there is nothing to do now.
-	Step  *plan.Step
+	Step      *plan.Step
+	alongside []*plan.Step
+	// LikelyAdmission will probably be the next step. It permits nothing, and lets the loop store it meanwhile.
+	LikelyAdmission *plan.Step
+
 	Waits []propose.Wait
 	// Poll is how soon to look again. It is zero when nothing is open.
 	Poll time.Duration
@@ -57,6 +61,7 @@ func (p Planner) Next(o *plan.Observation) Decision {
 		d.Record = d.Facts.NextRecord(explain.Words)
 		toRecord := p.weighProposals(&d)
 		if toRecord == nil || len(recorded) == mostRecorded {
+			d.expectAdmission()
 			return d
 		}
 		recorded = append(recorded, Permitted{toRecord, d.Facts})
@@ -89,13 +94,13 @@ func (p Planner) weighProposals(d *Decision) (toRecord *plan.Step) {
 	return toRecord
 }
 
-// weigh chooses a proposed step if it is the first that can be taken, and notes what its machine waits for.
+// weigh chooses among the steps that can be taken, and notes what its machine waits for.
 func (d *Decision) weigh(proposal propose.Proposal, refusal why.Reason) {
 	step, w := proposal.Step, propose.Refused(proposal.Machine, refusal)
 	if refusal == nil {
 		var ready bool
-		if w.Reason, w.Poll, ready = permittedWait(d.Facts, step); ready && d.Step == nil {
-			d.Step = chosen(step)
+		if w.Reason, w.Poll, ready = permittedWait(d.Facts, step); ready {
+			d.choose(step)
 		}
 	}
 	if _, failed := w.Reason.(why.StepFailed); step.Upkeep() && failed {

@@ -72,6 +72,8 @@ func (c *cast) tell(line string) error {
 		return err
 	case "then":
 		return c.expect(strings.Split(rest, ", "))
+	case "together:":
+		return c.wantTogether(rest)
 	case "blocked:":
 		return contains(c.decide().Explain().Blocked, rest)
 	case "restore:":
@@ -187,6 +189,23 @@ func (c *cast) expect(steps []string) error {
 			c.apply(d.Step)
 			c.record.Finish(d.Step, c.now)
 		}
+	}
+	return nil
+}
+
+// wantTogether checks all that the next decision would have the loop do at once, and takes no step.
+func (c *cast) wantTogether(want string) error {
+	d := c.decide()
+	var steps []string
+	for _, step := range d.Steps() {
+		steps = append(steps, c.describe(step))
+	}
+	got := strings.Join(steps, ", ")
+	if d.LikelyAdmission != nil {
+		got += "; likely " + c.describe(d.LikelyAdmission)
+	}
+	if got != want {
+		return fmt.Errorf("got %q", got)
 	}
 	return nil
 }

@@ -36,6 +36,15 @@ func join(f *assess.Facts, ask Ask) (out []Proposal) {
 	return out
 }
 
+// AdmitOnceSigned is the admission that join is likely to offer when the machine has its certificate, or nil.
+func AdmitOnceSigned(f *assess.Facts, m *assess.Machine) *plan.Step {
+	slotIsFree := f.Stage() == assess.Running && !f.Any((*assess.Machine).IsLearner)
+	if !slotIsFree || m.IsMember() || !m.Wanted() {
+		return nil
+	}
+	return Admit(f, m)
+}
+
 // queue holds the instances that wait only for their turn, longest first.
 func queue(f *assess.Facts) (waiting []*assess.Machine) {
 	for m := range f.Machines {
