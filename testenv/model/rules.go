@@ -92,7 +92,9 @@ func (w *world) checkChange(c *cluster, step plan.Step) {
 			w.broke("rule 1: %s is promoted, though dead or behind", m.host.id)
 		}
 	case plan.HandOver:
-		if !w.within(window, m.host.servedAt) && !w.within(moment, c.leader.stuckAt) && !c.leader.accused {
+		// A member that is in no group, and that the record has forgotten, is left alone. So it does stay.
+		isOutsider := m.host.state == "" && !w.record.HasMemberOn(m.host.id)
+		if !w.within(window, m.host.servedAt) && !isOutsider && !w.within(moment, c.leader.stuckAt) && !c.leader.accused {
 			w.broke("rule 5: the lead goes to %s, which is not staying", m.host.id)
 		}
 	case plan.Remove:

@@ -91,6 +91,9 @@ func (m *Machine) SaysItDiffers() bool { return m.dataFault() == ticket.DiffersF
 // followComparison keeps the record's comparison true, and gives its verdict once there is one.
 func (f *Facts) followComparison() {
 	c := &f.rec.Comparison
+	if f.verdictIsSpent() {
+		*c = plan.Comparison{}
+	}
 	if c.Begun.IsZero() || !f.quorum {
 		return
 	}
@@ -108,6 +111,17 @@ func (f *Facts) followComparison() {
 	if !f.Corrupt() && !f.VotersDisagree() && !stillAsked {
 		*c = plan.Comparison{}
 	}
+}
+
+// verdictIsSpent holds if an alarm may have been disarmed on the verdict, and was not then seen to be gone.
+// One that stands now may be a new one, for new damage, and with no write between the two nothing else would show that.
+func (f *Facts) verdictIsSpent() bool {
+	if f.seen.Record.InFlight.Kind == plan.DisarmCorrupt {
+		return f.Corrupt() || !f.quorum
+	}
+	judged := f.rec.Comparison.Judged
+	disarmedSince := func(e plan.Entry) bool { return e.Kind == plan.DisarmCorrupt && e.At.After(judged) }
+	return !judged.IsZero() && f.AlarmStands() && slices.ContainsFunc(f.rec.History, disarmedSince)
 }
 
 func (f *Facts) wasNotAsked(m *Machine) bool {

@@ -132,7 +132,7 @@ func savedInDismantle(f *assess.Facts, m *assess.Machine) why.Reason {
 		return nil
 	case silent && !f.HasQuorum(): // only a quorum shows that the others have all its data
 		return why.SilentWithUnsavedData
-	case saved == 0 && last == nil:
+	case last == nil && (saved == 0 || m.Revision() > saved):
 		return why.OnlyDamagedDataLeft
 	case saved == 0:
 		return why.AwaitingLastSnapshot
