@@ -139,14 +139,14 @@ func (w *world) checkVoterRelease(m *machine, c *cluster) {
 	if !blank && (!w.dismantled || w.leastDesired() > 0) {
 		w.broke("rule 4: voter %s is released, though the cluster is wanted", m.id)
 	}
-	// A voter that is alone takes writes to the end, and the command says so.
+	// A voter that is alone takes writes to the end, and the command says so. The look that saw it do so may have been held up.
 	best := w.bestSnapshot(c)
 	for _, o := range w.machines {
 		if o != m && o.cluster == c && (o.state != going || w.within(moment, o.stateAt)) && (o.power == plan.Running || w.within(window, o.noticeAt)) {
 			best = max(best, o.data.revision+3)
 		}
 	}
-	lastWords := m.member != nil && w.within(moment, m.member.healthyAt) && best > 0 && c.voters() == 1
+	lastWords := m.member != nil && w.within(window, m.member.healthyAt) && best > 0 && c.voters() == 1
 	rotIsUnknown := c.corrupt != nil && !c.alarmed(w.now) // the snapshot of a damaged member passes for good until etcd notices
 	if freshness(m.data, c) > max(best, c.first) && !lastWords && !rotIsUnknown && !blank && m.power == plan.Running && !w.bucketRotted && !m.member.rotted {
 		w.broke("rule 10: %s is released with writes that no other copy has", m.id)
