@@ -175,7 +175,7 @@ func (w *world) runNode(m *machine) {
 	silent := now.Before(m.frozenUntil) || now.Before(m.cutUntil)
 	silent = silent || now.Before(m.splitUntil)
 	m.member.set(running && !silent, running && silent, now)
-	m.member.stuck = now.Before(m.stuckUntil)
+	m.member.stuck = now.Before(m.stuckUntil) || m.member.file.inPlace && now.Before(m.member.file.doneAt) // no other fault cuts that short
 	if m.serving = m.serving && running; m.member.up && m.cluster.leader != nil {
 		m.serving, m.member.name = true, m.id
 	}

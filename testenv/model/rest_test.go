@@ -13,9 +13,8 @@ func TestAHeldHookIsAlwaysWatchedWheneverTheScheduleFalls(t *testing.T) {
 	t.Parallel()
 	for first := 5 * time.Second; first <= time.Minute; first += 5 * time.Second {
 		w := calmWorld(t, 4, 3, func(w *world) { w.policy.SnapshotEvery = 0 })
-		never := w.now.Add(24 * time.Hour)
-		w.nextTick, w.deafUntil, w.paused = never, never, true
-		w.runUntil(w.now.Add(5*time.Minute), func() bool { return len(w.runs) == 0 })
+		w.paused = true
+		w.leaveTheRunsToTheTest()
 		w.takeOut(w.machines[0])
 		for i, gap := range []time.Duration{first, time.Minute, time.Minute, time.Minute, time.Minute, time.Minute} {
 			w.start(func(ctx context.Context, u *hooks.Usher) {

@@ -94,7 +94,9 @@ func (w *world) checkChange(c *cluster, step plan.Step) {
 	case plan.HandOver:
 		// A member that is in no group, and that the record has forgotten, is left alone. So it does stay.
 		isOutsider := m.host.state == "" && !w.record.HasMemberOn(m.host.id)
-		if !w.within(window, m.host.servedAt) && !isOutsider && !w.within(moment, c.leader.stuckAt) && !c.leader.accused {
+		// A look may be held up. The function acts on it even so, since a stuck leader can make every look slow.
+		wasStuck := w.within(window, c.leader.stuckAt)
+		if !w.within(window, m.host.servedAt) && !isOutsider && !wasStuck && !c.leader.accused {
 			w.broke("rule 5: the lead goes to %s, which is not staying", m.host.id)
 		}
 	case plan.Remove:
