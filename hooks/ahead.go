@@ -20,8 +20,8 @@ func (r *run) writeAhead(ctx context.Context, steps []*plan.Step) error {
 	switch {
 	case slices.ContainsFunc(steps, needsWrite):
 		return r.renew(ctx)
-	case r.needsEntry(steps[0]): // it has one, so the lease was renewed lately
-		return nil
+	case slices.ContainsFunc(steps, r.needsEntry):
+		return nil // it was stored ahead moments ago, which renewed the lease too
 	}
 	return r.hold(ctx)
 }

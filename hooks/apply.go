@@ -47,11 +47,10 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, d *decide.Decision
 		return nil
 	}
 	replies, err := r.take(ctx, steps, d.LikelyAdmission)
-	r.dirty = true
+	if r.dirty = true; errors.Is(replies[0].err, plan.ErrRefused) {
+		r.rec.InFlight = before
+	}
 	for i, step := range steps {
-		if errors.Is(replies[i].err, plan.ErrRefused) {
-			r.rec.InFlight = before
-		}
 		err = errors.Join(err, r.conclude(ctx, decide.Permitted{Step: step, Facts: d.Facts}, replies[i]))
 	}
 	return err

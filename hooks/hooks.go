@@ -50,7 +50,7 @@ type Snapshots interface {
 type Tasks interface {
 	// Start runs a long step in the background, so that heartbeats, the lease and other steps go on.
 	Start(ctx context.Context, step plan.Step) Task
-	// Together returns when all the calls have.
+	// Together makes one or more calls, and returns when all have.
 	Together(calls ...func())
 }
 

@@ -62,7 +62,7 @@ func (r *run) resting() bool { return !r.restUntil.IsZero() }
 // oldestCloud is how old AWS's answers may be. It bounds what a lost event costs.
 func (r *run) oldestCloud() time.Duration {
 	if r.Clock.Now().Sub(r.lastJoinStep) < joinGoesOn {
-		return 2 * cloudAge
+		return cloudAgeInAJoin
 	}
 	return min(max(cloudAge, r.quietFor/4), restTime*3/5)
 }

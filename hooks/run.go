@@ -15,8 +15,10 @@ import (
 const (
 	// cloudAge bounds how often a run polls AWS while it waits.
 	cloudAge = time.Second
-	// joinGoesOn is how soon the next step of a quick join follows. A listing in between would add a quarter to its time.
-	joinGoesOn = 250 * time.Millisecond
+	// joinGoesOn is how soon the next step of a quick join follows. A listing in between would add a quarter to its time,
+	// so it is put off until the last is cloudAgeInAJoin old.
+	joinGoesOn      = 250 * time.Millisecond
+	cloudAgeInAJoin = 2 * cloudAge
 	// bucketAge is cloudAge for the snapshots, which a person may save or delete meanwhile.
 	bucketAge = time.Minute
 	// linger bounds the wait for a listing that lags behind its event.

@@ -24,7 +24,7 @@ func (r *run) take(ctx context.Context, steps []*plan.Step, likelyAdmission *pla
 	for i, step := range steps {
 		calls = append(calls, func() { replies[i] = r.call(ctx, step) })
 	}
-	if likelyAdmission != nil {
+	if likelyAdmission != nil { // this is the only call that touches the run
 		calls = append(calls, func() { err = r.announce(ctx, likelyAdmission) })
 	}
 	r.Tasks.Together(calls...)
@@ -65,7 +65,7 @@ func (r *run) noteInCloud(step *plan.Step, err error) {
 			r.cloudAt = time.Time{}
 		}
 	case plan.MarkUnhealthy:
-		r.retryAt[step.Key] = r.Clock.Now().Add(cloudAge) // until the listing can show it
+		r.retryAt[step.Key] = r.Clock.Now().Add(cloudAgeInAJoin) // until the listing can show it
 	case plan.Publish:
 		if r.published = ""; err == nil {
 			r.published = step.Endpoints

@@ -42,12 +42,13 @@ func (t tasks) Start(ctx context.Context, step plan.Step) hooks.Task {
 	return started
 }
 
-// Together implements hooks.Tasks.
+// Together implements hooks.Tasks. The first call stays on the handler's goroutine, where Lambda reports a panic.
 func (tasks) Together(calls ...func()) {
 	var wg sync.WaitGroup
-	for _, call := range calls {
+	for _, call := range calls[1:] {
 		wg.Go(call)
 	}
+	calls[0]()
 	wg.Wait()
 }
 

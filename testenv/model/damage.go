@@ -120,10 +120,11 @@ func (w *world) savedSinceRot(c *cluster) bool {
 
 func (w *world) checkDisarm(c *cluster) {
 	w.checkNotPaused(plan.DisarmCorrupt)
+	hasEveryWrite := func(s *storedSnapshot) bool { return s.Kept && freshness(s.data, c) == c.revision }
 	switch {
 	case c.count((*member).hasBadValue) > 0:
 		w.broke("rule 10: CORRUPT is disarmed while a member has damaged data")
-	case !w.savedSinceRot(c):
+	case !w.savedSinceRot(c) && !slices.ContainsFunc(w.snapshots, hasEveryWrite):
 		w.broke("rule 10: CORRUPT is disarmed, and no sound snapshot is kept")
 	}
 }

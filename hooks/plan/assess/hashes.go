@@ -91,9 +91,7 @@ func (m *Machine) SaysItDiffers() bool { return m.dataFault() == ticket.DiffersF
 // followComparison keeps the record's comparison true, and gives its verdict once there is one.
 func (f *Facts) followComparison() {
 	c := &f.rec.Comparison
-	if f.verdictIsSpent() {
-		*c = plan.Comparison{}
-	}
+	f.spendVerdict()
 	if c.Begun.IsZero() || !f.quorum {
 		return
 	}
@@ -113,15 +111,34 @@ func (f *Facts) followComparison() {
 	}
 }
 
-// verdictIsSpent holds if an alarm may have been disarmed on the verdict, and was not then seen to be gone.
+// spendVerdict drops a verdict on which an alarm may have been disarmed, unless that alarm is seen to be gone.
 // One that stands now may be a new one, for new damage, and with no write between the two nothing else would show that.
-func (f *Facts) verdictIsSpent() bool {
-	if f.seen.Record.InFlight.Kind == plan.DisarmCorrupt {
-		return f.Corrupt() || !f.quorum
+func (f *Facts) spendVerdict() {
+	c := &f.rec.Comparison
+	gotNoReply := f.seen.Record.InFlight.Kind == plan.DisarmCorrupt // our own copy has already settled that step
+	wasDone := !c.Judged.IsZero() && slices.ContainsFunc(f.rec.History, func(e plan.Entry) bool {
+		return e.Kind == plan.DisarmCorrupt && e.At.After(c.Judged) && !f.InFuture(e.At)
+	})
+	switch {
+	case gotNoReply && (f.Corrupt() || !f.quorum):
+		*c = plan.Comparison{}
+	case wasDone && f.AlarmStands():
+		if len(c.Odd) == 0 {
+			f.rec.FalseAlarm = f.Now()
+		}
+		*c = plan.Comparison{}
 	}
-	judged := f.rec.Comparison.Judged
-	disarmedSince := func(e plan.Entry) bool { return e.Kind == plan.DisarmCorrupt && e.At.After(judged) }
-	return !judged.IsZero() && f.AlarmStands() && slices.ContainsFunc(f.rec.History, disarmedSince)
+}
+
+// VerdictIsSaved reports whether a kept snapshot has the data that the voters agree on. A recent one of the same revision
+// will do if none is odd, so that a disarm that is tried again and again does not fill the bucket.
+func (f *Facts) VerdictIsSaved() bool {
+	c := &f.rec.Comparison
+	recent := f.KeptSince(c.Judged.Add(-falseAlarmRest))
+	isItsSource := func(h plan.Hash) bool {
+		return h.Member == recent.Member && h.Revision == recent.Revision && slices.Contains(c.Sound, h.Member)
+	}
+	return f.KeptSince(c.Judged).Name != "" || len(c.Odd) == 0 && slices.ContainsFunc(c.Hashes, isItsSource)
 }
 
 func (f *Facts) wasNotAsked(m *Machine) bool {

@@ -43,6 +43,9 @@ func init() {
 				m.disk.noHash = true
 			}
 		},
+		"the history has a disarm of next year": func(c *cast) {
+			c.record.AddToHistory(plan.Key{Kind: plan.DisarmCorrupt}, "", c.now.AddDate(1, 0, 0))
+		},
 		"nodes can delete old data": func(c *cast) {
 			for _, m := range c.machines {
 				m.disk.canRelease = true

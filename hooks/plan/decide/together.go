@@ -35,7 +35,7 @@ func (d *Decision) expectAdmission() {
 		if step.Kind != plan.Sign || d.LikelyAdmission != nil {
 			continue
 		}
-		if admission := propose.AdmitOnceSigned(d.Facts, d.Facts.OnInstance(step.Instance)); admission != nil {
+		if admission := propose.AdmitOnceSigned(d.Facts, step); admission != nil {
 			d.LikelyAdmission = chosen(admission)
 		}
 	}

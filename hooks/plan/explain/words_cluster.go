@@ -36,7 +36,7 @@ var ofTheCluster = map[why.Plain]Text{
 	why.Dismantled:             text("the cluster is dismantled"),
 	why.NoClusterToJoin:        text("held until there is a cluster to join"),
 	why.SilentWithUnsavedData:  {"it does not answer, and may have writes that no snapshot holds", "bring it back, or complete its hook by hand to give them up"},
-	why.OnlyDamagedDataLeft:    {"its data is damaged, so no last snapshot can be saved", "complete its hook by hand to give the data up"},
+	why.OnlyDamagedDataLeft:    {"its data is damaged, so its last writes cannot be saved", "complete its hook by hand to give the data up"},
 	why.AwaitingLastSnapshot:   text("waiting for the last snapshot"),
 	why.GoesLast:               text("it has the most data, so it goes last"),
 	why.LastWritesUnsaved:      text("it has writes that the last snapshot lacks"),

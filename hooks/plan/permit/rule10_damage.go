@@ -31,7 +31,7 @@ func onlySoundDataIsLeft(f *assess.Facts) why.Reason {
 		return f.NoVerdict()
 	case f.AlarmCameBack():
 		return why.AlarmCameBack
-	case f.KeptSince(c.Judged).Name == "":
+	case !f.VerdictIsSaved():
 		return why.NeedsSoundSnapshot
 	// A learner gives no hash, and has copied whoever led.
 	case f.Any(isOdd), f.Any((*assess.Machine).IsLearner), f.InFlight().Kind.ChangesMembers(), leader == nil:

@@ -36,10 +36,13 @@ func join(f *assess.Facts, ask Ask) (out []Proposal) {
 	return out
 }
 
-// AdmitOnceSigned is the admission that join is likely to offer when the machine has its certificate, or nil.
-func AdmitOnceSigned(f *assess.Facts, m *assess.Machine) *plan.Step {
-	slotIsFree := f.Stage() == assess.Running && !f.Any((*assess.Machine).IsLearner)
-	if !slotIsFree || m.IsMember() || !m.Wanted() {
+// AdmitOnceSigned is the admission that join is likely to offer after a Sign step, or nil.
+// A wrong guess does no harm, but may hold up another run's change for some seconds.
+func AdmitOnceSigned(f *assess.Facts, sign *plan.Step) *plan.Step {
+	clusterAdmits := f.Stage() == assess.Running && !f.Corrupt() && !f.Any((*assess.Machine).IsLearner)
+	_, signingFails := f.Failure(sign.Key)
+	m := f.OnInstance(sign.Instance)
+	if !clusterAdmits || signingFails || m.IsMember() || !m.Wanted() {
 		return nil
 	}
 	return Admit(f, m)
