@@ -114,7 +114,8 @@ func (w *world) attend() bool {
 		return false
 	case w.pinned == nil && w.people == 0 && w.firstClusterNeedsAdopting():
 		w.adopt()
-	case faults || w.people > 0 || w.pinned == nil || w.record.Dismantle.NeverWritten:
+	case faults || w.people > 0 || w.pinned == nil:
+	case w.record.Dismantle.NeverWritten && (!w.forgot || w.record.Cluster == c.id): // the function forgets that cluster by itself
 	case w.record.Cluster != c.id && c.quorum():
 		w.say("> adopt")
 		w.adopt()

@@ -167,6 +167,7 @@ func (w *world) checkCompletion(m *machine, result plan.Kind) {
 	case w.rehearsed && !c.quorum() && m.data.of == nil, w.rehearsed && m.power == plan.Gone: // nothing to lose
 	case w.rehearsed && !c.quorum() && result == plan.Abandon && w.retains && m.power == plan.Stopped: // its disk is kept
 	case i >= 0 && w.policy.SelfJoining && c.members[i].learner && m.power == plan.Gone: // it may have come and gone between two looks
+	case i >= 0 && c.members[i].name == "" && m.power == plan.Gone && w.atAddr(c.members[i].addr) != nil: // it never ran, and passes to the heir of its address
 	case i >= 0 && w.within(window, c.members[i].changedItselfAt): // it came in after the look, while the run was held up
 	case w.forgot && w.rehearsed && !c.quorum() && m.power == plan.Stopped: // an old record does not know that it joined
 	case w.forgot && w.published == nil && w.within(window, m.troubledAt): // no client ever knew of it, and nor does the record
