@@ -37,7 +37,7 @@ func (w *world) checkDefrag(m *machine, step plan.Step) {
 	case m.handicap == fullDisk && settledSizes && !w.policy.SelfJoining, m.handicap == oldNode && settledSizes && !asked:
 		w.broke("upkeep: %s is defragmented, though its disk is not known to have room", m.id)
 	case slices.ContainsFunc(w.machines, func(o *machine) bool {
-		onlyWaits := c.noSpace != 0 && !w.within(2*time.Minute, o.stateAt) // and no write succeeds meanwhile
+		onlyWaits := c.noSpace != 0 && w.now.Sub(o.stateAt) >= 2*time.Minute // and no write succeeds meanwhile
 		return (o.state == launching || o.state == leaving) && !w.within(window, o.stateAt) && !onlyWaits
 	}):
 		w.broke("upkeep: %s is defragmented while an instance joins or leaves", m.id)

@@ -178,6 +178,7 @@ var machineVerbs = map[string]func(*cast, *machine){
 	"is cut off from its peers":   func(_ *cast, m *machine) { m.isolated = true },
 	"is terminated":               func(_ *cast, m *machine) { m.Power, m.Addrs = plan.Gone, nil },
 	"is stopped":                  func(_ *cast, m *machine) { m.Power = plan.Stopped },
+	"is still listed as healthy":  func(_ *cast, m *machine) { m.Unhealthy = false },
 	"is unknown to EC2":           func(_ *cast, m *machine) { m.Power, m.Addrs = plan.PowerUnknown, nil },
 	"is marked unhealthy":         func(_ *cast, m *machine) { m.Unhealthy = true },
 	"is drained":                  func(_ *cast, m *machine) { m.Drained = true },

@@ -1,6 +1,8 @@
 package permit
 
 import (
+	"time"
+
 	"etcd-usher/hooks/plan"
 	"etcd-usher/hooks/plan/assess"
 	"etcd-usher/hooks/plan/why"
@@ -29,6 +31,9 @@ func twoPiecesOfEvidence(f *assess.Facts, r Request) why.Reason {
 	return nil
 }
 
+// markShowsWithin allows for a listing that is a moment old.
+const markShowsWithin = 5 * time.Second
+
 func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
 	if f.Stage() == assess.Founding {
 		if f.IsFounder(m) && m.GaveUp() != nil {
@@ -39,9 +44,13 @@ func mayBeMarkedUnhealthy(f *assess.Facts, m *assess.Machine) why.Reason {
 	if !f.Overdue(m) {
 		return why.NotOverdue
 	}
-	first := f.First(func(other *assess.Machine) bool { return other.MarkedUnhealthy() && mustWaitFor(f, m, other) })
+	last := f.LastStep(plan.MarkUnhealthy)
+	first := f.First(func(other *assess.Machine) bool {
+		justMarked := other != m && other.ID() == last.Instance && f.Since(last.At).Abs() < markShowsWithin
+		return (other.MarkedUnhealthy() || justMarked) && mustWaitFor(f, m, other)
+	})
 	if first == nil {
-		// The listing may be yet to show the last mark. Always to choose the same instance keeps it at one.
+		// A mark that got no reply may be yet to show too. Always to choose the same instance keeps it at one.
 		first = f.First(f.Overdue)
 	}
 	if first != m {
