@@ -38,6 +38,7 @@ func (r *run) apply(ctx context.Context, o *plan.Observation, d *decide.Decision
 	if err := r.writeAhead(ctx, steps); err != nil {
 		return err
 	}
+	r.logLostReplies() // before the steps that rest on them, which may need no write
 	if err := r.outdated(o, d.Step); err != nil {
 		r.rec.InFlight, r.rec.Members = before, members // nobody was taken out after all
 		return r.noteFailure(ctx, d.Step, err)

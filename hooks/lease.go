@@ -27,8 +27,8 @@ type lease struct {
 	stored plan.Record
 	// unstored holds the steps that have changed rec since then. They count, and are logged, once it is written.
 	unstored []decide.Permitted
-	// history is that of the record as it was last read or written.
-	history []plan.Entry
+	// logged is the history as far as the log has told of its lost replies.
+	logged []plan.Entry
 }
 
 func (r *run) load(ctx context.Context) error {
@@ -38,7 +38,7 @@ func (r *run) load(ctx context.Context) error {
 		r.published = ""
 		r.relist()
 	}
-	r.lease = lease{rec: rec, tag: tag, loaded: err == nil, history: rec.History}
+	r.lease = lease{rec: rec, tag: tag, loaded: err == nil, logged: rec.History}
 	return err
 }
 
@@ -56,8 +56,8 @@ func (r *run) save(ctx context.Context, l plan.Lease) error {
 	for _, step := range r.unstored {
 		r.logRecorded(step)
 	}
-	r.logLostReplies(r.history, rec.History)
-	r.lease = lease{rec: rec, tag: tag, loaded: true, stored: rec, history: rec.History}
+	r.logLostReplies()
+	r.lease = lease{rec: rec, tag: tag, loaded: true, stored: rec, logged: rec.History}
 	return nil
 }
 

@@ -35,12 +35,13 @@ func (u *Usher) logPermitted(message string, p decide.Permitted, more ...slog.At
 func (u *Usher) logRecorded(p decide.Permitted) { u.logPermitted("step recorded", p) }
 
 // logLostReplies keeps "will retry" from being the log's last word on a step that took effect.
-func (u *Usher) logLostReplies(before, after []plan.Entry) {
-	for _, e := range after {
-		if e.ReplyLost && !slices.Contains(before, e) {
-			u.Log.Info("step found done", "step", string(e.Kind), "instance", e.Instance, "reason", e.Reason)
+func (r *run) logLostReplies() {
+	for _, e := range r.rec.History {
+		if e.ReplyLost && !slices.Contains(r.logged, e) {
+			r.Log.Info("step found done", "step", string(e.Kind), "instance", e.Instance, "reason", e.Reason)
 		}
 	}
+	r.logged = r.rec.History
 }
 
 // logStep adds the members before and after. changed is etcd's new list, if the step gave one.
